@@ -1,0 +1,126 @@
+import { z } from 'zod';
+import { count, packageName, text } from './fields.js';
+import { EVERYDAY_KEYS } from './keys.js';
+
+export const MAX_BATCH_STEPS = 50;
+export const DEFAULT_WAIT_MS = 10_000;
+export const MAX_WAIT_MS = 120_000;
+
+const label = text(1000).min(1);
+const coordinate = z.number().min(0).max(100_000);
+const frame = z
+  .tuple([z.number().positive().max(100_000), z.number().positive().max(100_000)])
+  .describe('[width, height] of the picture that the point was read from. Default: device pixels');
+
+export const selectorSchema = z
+  .strictObject({
+    text: label.optional(),
+    contentDesc: label.optional(),
+    resourceId: label.optional(),
+    role: text(40).optional(),
+    nth: count(0, 10_000).optional().describe('Which of several equal matches, from 0'),
+  })
+  .refine((it) => it.text ?? it.contentDesc ?? it.resourceId, 'a selector needs text, contentDesc or resourceId');
+
+export const pointSchema = z.strictObject({ x: coordinate, y: coordinate, of: frame.optional() });
+
+export const targetSchema = z
+  .union([count(0, Number.MAX_SAFE_INTEGER), label, selectorSchema, pointSchema], {
+    error: 'must be a ref (42 or "node-42"), a resource id, a selector such as {"text": "Save"}, or a point {x, y}',
+  })
+  .describe('A ref from the latest screen, a resource id, a selector, or a point');
+
+const direction = z.enum(['up', 'down', 'left', 'right']);
+const position = z.union([z.strictObject({ x: coordinate, y: coordinate }), z.tuple([coordinate, coordinate])], {
+  error: 'must be {x, y} or [x, y]',
+});
+const uri = text(8000).regex(/^[A-Za-z][A-Za-z0-9+.-]*:/, 'must start with a scheme, such as https:');
+
+const action = <Type extends string, Shape extends z.ZodRawShape>(type: Type, description: string, shape: Shape) =>
+  z.strictObject({ type: z.literal(type), ...shape }).describe(description);
+
+const onPackage = <Type extends string>(type: Type, description: string) =>
+  action(type, description, { package: packageName.optional(), target: packageName.optional() }).refine(
+    (it) => (it.package ?? it.target) !== undefined && (it.package ?? it.target) === (it.target ?? it.package),
+    { path: ['package'], message: 'name one package, such as com.example.notes' },
+  );
+
+/** The one definition of each action. Validation, types, OpenAPI and the MCP tools come from here. */
+export const ACTIONS = {
+  launch: onPackage('launch', 'Open an app'),
+  stop: onPackage('stop', 'Force-stop an app'),
+  uninstall: onPackage('uninstall', 'Remove an app'),
+  tap: action('tap', 'Tap', { target: targetSchema }),
+  long_press: action('long_press', 'Press and hold', { target: targetSchema }),
+  type: action('type', 'Type into the target, or else the focused field', {
+    text: text(10_000),
+    target: targetSchema.optional(),
+    replace: z.boolean().optional().describe('Clear the field first'),
+    submit: z.boolean().optional().describe('Press Enter afterwards'),
+  }),
+  swipe: action('swipe', 'Move a finger in a direction, or from one point to another', {
+    direction: direction.optional(),
+    target: targetSchema.optional(),
+    from: position.optional(),
+    to: position.optional(),
+    of: frame.optional(),
+  }).refine((it) => (it.direction ? !(it.from || it.to || it.of) : it.from && it.to && it.target === undefined), {
+    path: ['direction'],
+    message: 'give direction (and optionally target), or from and to (and optionally of)',
+  }),
+  scroll: action('scroll', 'Reveal content in a direction; with until, repeat until it appears', {
+    direction,
+    target: targetSchema.optional(),
+    until: selectorSchema.optional(),
+  }),
+  key: action('key', 'Press a key', {
+    key: z.union([text(40).min(1), count(0, 1000)]).describe(EVERYDAY_KEYS.join(', ')),
+  }),
+  back: action('back', 'Go back', {}),
+  home: action('home', 'Go to the home screen', {}),
+  wait: action('wait', 'Wait until text or a target appears, or is gone', {
+    text: label.optional(),
+    target: targetSchema.optional(),
+    gone: z.boolean().optional(),
+    timeout: count(0, MAX_WAIT_MS).optional().describe(`Milliseconds. Default ${DEFAULT_WAIT_MS}`),
+  }).refine((it) => (it.text === undefined) !== (it.target === undefined), {
+    path: ['text'],
+    message: 'give either text or target',
+  }),
+  open_url: action('open_url', 'Open a URL in the app that handles it', { url: uri, package: packageName.optional() }),
+  intent: action('intent', 'Start an activity with a raw intent', {
+    action: text(255).regex(/^[A-Za-z][\w.]*$/, 'must be an intent action, such as android.intent.action.SEND'),
+    data: uri.optional(),
+    package: packageName.optional(),
+    extras: z
+      .record(text(255).min(1), z.union([text(8000), z.number(), z.boolean()]))
+      .refine((extras) => Object.keys(extras).length <= 50, 'at most 50 extras')
+      .optional(),
+  }),
+  install: action('install', 'Install an APK that was uploaded beforehand', { upload: text(100).min(1) }),
+};
+
+export type ActionType = keyof typeof ACTIONS;
+export type ActionOf<Type extends ActionType> = z.infer<(typeof ACTIONS)[Type]>;
+export type Action = ActionOf<ActionType>;
+export type Selector = z.infer<typeof selectorSchema>;
+export type PointTarget = z.infer<typeof pointSchema>;
+export type Target = z.infer<typeof targetSchema>;
+export type Direction = z.infer<typeof direction>;
+
+export const screenFormat = z.enum(['text', 'json']);
+export type ScreenFormat = z.infer<typeof screenFormat>;
+
+function anyActionWith<Extra extends z.ZodRawShape>(extra: Extra) {
+  const options = Object.values(ACTIONS).map((schema: z.ZodObject) =>
+    schema.safeExtend(extra as Record<string, never>).describe(schema.description ?? ''),
+  );
+  const union = z.discriminatedUnion('type', options as [z.ZodObject], {
+    error: `must be one of ${Object.keys(ACTIONS).join(', ')}`,
+  });
+  type Parsed = Action & z.infer<z.ZodObject<Extra>>;
+  return union as unknown as z.ZodType<Parsed, Parsed>;
+}
+
+export const actionSchema: z.ZodType<Action, Action> = anyActionWith({}) as z.ZodType<Action, Action>;
+export const actSchema = anyActionWith({ observe: screenFormat.optional() });

@@ -1,0 +1,108 @@
+import { z } from 'zod';
+import { actionSchema, MAX_BATCH_STEPS, screenFormat } from '../actions.js';
+import { caveatsSchema, permissionsSchema } from '../caveats.js';
+import { count, packageName, principalId, shortName, text } from '../fields.js';
+import { SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
+
+/** What the API accepts. Every object is strict, so that a typo is an error and never a looser grant. */
+
+const MAX_LIFETIME_SECONDS = 366 * 86_400;
+const MAX_BUDGET = 1_000_000_000_000;
+
+export const nothing = z.strictObject({});
+
+const grant = z.strictObject({
+  subject: principalId,
+  permissions: permissionsSchema,
+  caveats: caveatsSchema,
+  budget: count(1, MAX_BUDGET),
+  max_uses: count(1, MAX_BUDGET).optional(),
+  expires_in_seconds: count(1, MAX_LIFETIME_SECONDS).optional().describe('Default: 24 hours'),
+});
+
+export const mint = grant;
+export const attenuate = grant.partial().extend({ subject: principalId, caveats: caveatsSchema.partial().optional() });
+
+export const putPrincipal = z.strictObject({
+  permissions: permissionsSchema,
+  suspended: z.boolean().optional().describe('Left out, it stays as it is'),
+});
+export const issueJwt = z.strictObject({
+  ttl_seconds: count(1, MAX_LIFETIME_SECONDS).optional().describe('Default: 24 hours'),
+});
+export const setWebhook = z.strictObject({ url: text(2000).pipe(z.url({ protocol: /^https?$/ })) });
+
+export const start = z.strictObject({
+  launch: packageName.optional(),
+  state: z.enum(['clean', 'persistent']).optional().describe('Default: clean'),
+  device: shortName.optional().describe('A device id, kind or label'),
+  observe: screenFormat.optional(),
+});
+
+export const batch = z.strictObject({
+  steps: z.array(actionSchema).min(1).max(MAX_BATCH_STEPS),
+  observe: screenFormat.optional(),
+});
+
+export const kill = z.strictObject({ revoke: z.boolean().optional().describe("Also revoke the session's token") });
+export const halt = z.strictObject({ pause: z.boolean().optional().describe('Refuse starts until resumed') });
+
+export const enrol = z
+  .strictObject({
+    serial: z
+      .string()
+      .max(128)
+      .regex(/^[\w[][\w.:[\]-]*$/, 'must be an adb serial or host:port'),
+    labels: z.array(shortName).max(50).optional(),
+    host: shortName.optional().describe('The PHONE_HOST of the workers that reach it. Needed when there are several'),
+    transport: z.enum(['auto', 'shell', 'uiautomator2']).optional(),
+    wipe_between_leases: z.boolean().optional(),
+    dedicated_to: principalId.optional(),
+  })
+  .refine((it) => (it.wipe_between_leases === true) !== (it.dedicated_to !== undefined), {
+    path: ['wipe_between_leases'],
+    message: 'give either wipe_between_leases: true or dedicated_to',
+  });
+
+// Queries arrive as strings over HTTP, and as values from the typed client.
+const queryCount = (min: number, max: number) => z.coerce.number<number>().int().min(min).max(max);
+const queryFlag = z.union([z.boolean(), z.stringbool()], { error: 'must be true or false' });
+
+export const observe = z.strictObject({
+  format: screenFormat.optional().describe('Default: json'),
+  screenshot: queryFlag.optional(),
+  max_side: queryCount(16, 4096).optional().describe('Longest side of the screenshot. Default: 1024'),
+});
+
+export const page = z.strictObject({
+  limit: queryCount(1, 1000).optional().describe('Default: 100'),
+  cursor: z
+    .string()
+    .regex(/^\d{1,15}$/, 'must be the next_cursor of an earlier page')
+    .optional(),
+});
+
+export const sessionFilter = page.extend({
+  status: z.enum(SESSION_STATUSES).optional(),
+  agent: principalId.optional(),
+  owner: principalId.optional(),
+  device: shortName.optional(),
+  token: z.uuid().optional().describe('Sessions of this token and its descendants'),
+});
+
+export const tokenFilter = page.extend({
+  status: z.enum(TOKEN_STATUSES).optional(),
+  subject: principalId.optional(),
+  issuer: principalId.optional(),
+  parent: z.uuid().optional().describe('Children of this token'),
+  roots: queryFlag.optional().describe('Only tokens without a parent'),
+});
+
+export type Mint = z.infer<typeof mint>;
+export type Attenuate = z.infer<typeof attenuate>;
+export type Start = z.infer<typeof start>;
+export type Enrol = z.infer<typeof enrol>;
+export type Observe = z.infer<typeof observe>;
+export type Page = z.infer<typeof page>;
+export type SessionFilter = z.infer<typeof sessionFilter>;
+export type TokenFilter = z.infer<typeof tokenFilter>;

@@ -1,0 +1,213 @@
+import { z } from 'zod';
+import { caveatsSchema, permissionsSchema } from '../caveats.js';
+import { ERROR_STATUS, type ErrorCode } from '../errors.js';
+import { END_REASONS, SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
+import type { TreeNode } from '../screen/view.js';
+
+/** What the API answers with. */
+
+const time = z.iso.datetime();
+const whole = z.number().int();
+const errorCode = z.enum(Object.keys(ERROR_STATUS) as ErrorCode[]);
+const details = z.record(z.string(), z.unknown());
+const failure = z.object({ error: errorCode, message: z.string(), details: details.optional() });
+const caveats = caveatsSchema.extend({ phone_ttl_seconds: whole });
+
+export const errorBody = failure.extend({ ok: z.literal(false), requestId: z.string() });
+
+export const principal = z.object({
+  id: z.string(),
+  permissions: permissionsSchema,
+  suspended: z.boolean(),
+  webhook_url: z.string().nullable(),
+});
+
+export const token = z.object({
+  id: z.string(),
+  parent_id: z.string().nullable(),
+  root_id: z.string(),
+  depth: whole.describe('1 for a root token'),
+  issuer: z.string(),
+  subject: z.string(),
+  status: z.enum(TOKEN_STATUSES),
+  permissions: permissionsSchema,
+  caveats,
+  budget: whole,
+  budget_remaining: whole.describe("The token's own count. An ancestor with less left stops it sooner"),
+  max_uses: whole.nullable(),
+  uses_remaining: whole.nullable(),
+  created_at: time,
+  expires_at: time,
+});
+
+export const mintedToken = token.extend({ token: z.string().describe('The secret. It is shown only here') });
+
+export const session = z.object({
+  id: z.string(),
+  status: z.enum(SESSION_STATUSES),
+  end_reason: z.enum(END_REASONS).nullable(),
+  state: z.enum(['clean', 'persistent']),
+  token_id: z.string(),
+  owner: z.string(),
+  agent: z.string(),
+  device_id: z.string(),
+  workflow_id: z.string(),
+  workflow_url: z.string().nullable().describe("The workflow in Temporal's UI, when its address is set"),
+  caveats,
+  started_at: time,
+  expires_at: time,
+  ended_at: time.nullable(),
+  steps: whole,
+  denials: whole,
+  actions_used: whole,
+  actions_remaining: whole.nullable(),
+  budget_remaining: whole.describe('The least left along the chain of tokens'),
+});
+
+const treeNode = z
+  .looseObject({
+    id: z.string(),
+    role: z.string(),
+    text: z.string(),
+    package: z.string(),
+    tappable: z.boolean(),
+    editable: z.boolean(),
+    get children() {
+      return z.array(treeNode);
+    },
+  })
+  .meta({ id: 'Node' }) as unknown as z.ZodType<TreeNode>;
+
+export const stepResult = z.object({
+  ok: z.literal(true),
+  seq: whole,
+  package: z.string().nullable(),
+  screen: z.string(),
+  budget_remaining: whole,
+  actions_remaining: whole.nullable(),
+});
+
+export const observation = stepResult.extend({
+  tree: z.union([z.string(), treeNode]),
+  screenshot: z.object({ mime_type: z.string(), data: z.string(), width: whole, height: whole }).optional(),
+  screenshot_blocked: z.literal(true).optional(),
+  screenshot_blocked_reason: z.string().optional(),
+});
+
+const attachedLook = {
+  observation: observation.optional(),
+  observation_error: failure.optional().describe('Why the attached look was refused; the action itself stands'),
+};
+
+export const actResult = stepResult.extend(attachedLook);
+export const batchResult = z.object({ ok: z.literal(true), results: z.array(stepResult), ...attachedLook });
+
+export const startedSession = session.extend({
+  package: z.string().nullable(),
+  screen: z.string(),
+  launch: failure
+    .partial()
+    .extend({ outcome: z.enum(['ok', 'error', 'denied']) })
+    .optional(),
+  ...attachedLook,
+});
+
+export const appList = stepResult.extend({
+  apps: z.array(z.object({ package: z.string(), name: z.string().optional() })),
+});
+
+export const auditRow = z.object({
+  seq: whole,
+  type: z.string(),
+  target: z.string().nullable(),
+  cost: whole,
+  outcome: z.enum(['ok', 'error', 'denied', 'pending']).describe('pending: admitted, and still running'),
+  detail: z.string().nullable(),
+  at: time,
+  request_id: z.string().nullable(),
+});
+
+export const lastScreen = z.object({
+  seq: whole,
+  at: time,
+  package: z.string().nullable(),
+  screen: z.string(),
+  width: whole,
+  height: whole,
+  tree: treeNode,
+});
+
+export const device = z.object({
+  id: z.string(),
+  kind: z.enum(['mock', 'android']),
+  host: z.string(),
+  serial: z.string().nullable(),
+  labels: z.array(z.string()),
+  status: z.enum(['free', 'leased', 'cleaning', 'offline', 'quarantined']),
+  reason: z.string().nullable(),
+  session_id: z.string().nullable(),
+  wipe_between_leases: z.boolean(),
+  dedicated_to: z.string().nullable(),
+  kept_for: z.string().nullable().describe('The owner whose persistent state the phone holds'),
+  transport: z.string().nullable(),
+  transport_reason: z.string().nullable(),
+});
+
+export const fabricStatus = z.object({
+  enabled: z.boolean(),
+  backend: z.enum(['mock', 'android', 'mixed', 'none']),
+  mode: z.enum(['enforce', 'shadow', 'off']),
+  paused: z.boolean(),
+});
+
+export const pool = fabricStatus.extend({ active_sessions: whole, max_sessions: whole, devices: z.array(device) });
+
+export const authorityRecord = z.object({
+  id: whole,
+  at: time,
+  actor: z.string(),
+  action: z.string(),
+  target: z.string().nullable(),
+  owner: z.string().nullable(),
+  detail: details,
+});
+
+export const lifecycleEvent = z.object({
+  id: z.string(),
+  type: z.enum(['PhoneSessionStarted', 'PhoneSessionEnded']),
+  at: time,
+  session_id: z.string(),
+  token_id: z.string(),
+  owner: z.string(),
+  agent: z.string(),
+  device_id: z.string(),
+  status: z.enum(SESSION_STATUSES),
+  end_reason: z.enum(END_REASONS).nullable(),
+});
+
+export const verification = z.object({
+  ok: z.boolean(),
+  sessions: whole,
+  rows: whole,
+  problems: z.array(z.string()).describe('The first 100'),
+});
+
+export type ErrorBody = z.infer<typeof errorBody>;
+export type Principal = z.infer<typeof principal>;
+export type Token = z.infer<typeof token>;
+export type MintedToken = z.infer<typeof mintedToken>;
+export type Session = z.infer<typeof session>;
+export type StartedSession = z.infer<typeof startedSession>;
+export type StepResult = z.infer<typeof stepResult>;
+export type Observation = z.infer<typeof observation>;
+export type ActResult = z.infer<typeof actResult>;
+export type BatchResult = z.infer<typeof batchResult>;
+export type AppList = z.infer<typeof appList>;
+export type AuditRow = z.infer<typeof auditRow>;
+export type LastScreen = z.infer<typeof lastScreen>;
+export type Device = z.infer<typeof device>;
+export type FabricStatus = z.infer<typeof fabricStatus>;
+export type Pool = z.infer<typeof pool>;
+export type AuthorityRecord = z.infer<typeof authorityRecord>;
+export type LifecycleEvent = z.infer<typeof lifecycleEvent>;
+export type Verification = z.infer<typeof verification>;

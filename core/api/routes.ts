@@ -1,0 +1,129 @@
+import { z } from 'zod';
+import { actSchema } from '../actions.js';
+import * as request from './requests.js';
+import * as resource from './resources.js';
+
+export const API_PREFIX = '/api/v1';
+
+export interface Route {
+  method: 'GET' | 'POST' | 'PUT' | 'DELETE';
+  /** Under API_PREFIX. The only parameter is `{id}`. */
+  path: string;
+  summary: string;
+  /** `agent` needs a JWT and a capability token; `anyone` needs a JWT, and takes a token if one is sent. */
+  caller: 'agent' | 'anyone' | 'admin';
+  /** The query of a GET, otherwise the JSON body. */
+  input: z.ZodType;
+  output: z.ZodType;
+  status: 200 | 201;
+  /** Answers 503 while the fabric is switched off. */
+  needsEnabled?: true;
+  /** Honours an Idempotency-Key header. */
+  idempotent?: true;
+  /** Stops something, so it is never rate limited and runs on reserved connections. */
+  brake?: true;
+  /** `apk`: the body is a raw APK. `events`: the answer is a stream of server-sent events. */
+  stream?: 'apk' | 'events';
+}
+
+type Traits = Partial<Pick<Route, 'status' | 'needsEnabled' | 'idempotent' | 'brake' | 'stream'>>;
+
+const routeFor =
+  (caller: Route['caller']) =>
+  <Input extends z.ZodType, Output extends z.ZodType, Path extends string>(
+    line: `${Route['method']} ${Path}`,
+    summary: string,
+    input: Input,
+    output: Output,
+    traits: Traits = {},
+  ) => {
+    const [method, path] = line.split(' ') as [Route['method'], Path];
+    return { method, path, summary, caller, input, output, status: 200 as Route['status'], ...traits };
+  };
+
+const agent = routeFor('agent');
+const anyone = routeFor('anyone');
+const admin = routeFor('admin');
+
+const { nothing } = request;
+const pageOf = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.object({ ...shape, next_cursor: z.string().nullable() });
+const sessions = pageOf({ sessions: z.array(resource.session) });
+const trace = pageOf({ actions: z.array(resource.auditRow) });
+const ended = z.object({ sessions_ended: z.number().int() });
+const revoked = ended.extend({ tokens_revoked: z.number().int() });
+
+const created = { status: 201 } as const;
+const brake = { brake: true } as const;
+const live = { needsEnabled: true } as const;
+const once = { needsEnabled: true, idempotent: true } as const;
+
+/** Every route of the API. The server, the typed client and OpenAPI are all built from this table. */
+// biome-ignore format: one line a route
+export const ROUTES = {
+  me: anyone('GET /me', 'Who the caller is', nothing, resource.principal.extend({ token: resource.token.optional(), fabric: resource.fabricStatus })),
+
+  mint: anyone('POST /tokens', 'Mint a capability token', request.mint, resource.mintedToken, created),
+  attenuate: agent('POST /tokens/attenuate', 'Derive a narrower token', request.attenuate, resource.mintedToken, created),
+  listTokens: anyone('GET /tokens', 'List tokens, newest first', request.tokenFilter, pageOf({ tokens: z.array(resource.token) })),
+  getToken: anyone('GET /tokens/{id}', 'Read a token', nothing, resource.token),
+  revoke: anyone('POST /tokens/{id}/revoke', 'Revoke a token and its descendants, and end their sessions', nothing, revoked, brake),
+
+  start: agent('POST /phone/sessions', 'Lease a phone', request.start, resource.startedSession, { ...once, ...created }),
+  act: agent('POST /phone/sessions/{id}/act', 'Take one action', actSchema, resource.actResult, once),
+  batch: agent('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
+  observe: agent('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, live),
+  apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, live),
+  end: anyone('POST /phone/sessions/{id}/end', 'End a session', nothing, resource.session, { ...live, ...brake }),
+  mine: agent('GET /phone/sessions/mine', "List the calling agent's sessions", request.sessionFilter, sessions, live),
+  listSessions: anyone('GET /phone/sessions', 'List the sessions beneath the caller, newest first', request.sessionFilter, sessions),
+  getSession: anyone('GET /phone/sessions/{id}', 'Read a session', nothing, resource.session),
+  trace: anyone('GET /phone/sessions/{id}/actions', "Read a session's audit trail, oldest first; the cursor is the last seq read", request.page, trace),
+  lastScreen: anyone('GET /phone/sessions/{id}/screen', 'The last screen that the agent saw, for its owner or an admin', nothing, z.object({ screen: resource.lastScreen.nullable() })),
+  upload: anyone('POST /phone/uploads', 'Upload an APK', nothing, z.object({ id: z.string(), package: z.string() }), { ...live, ...created, stream: 'apk' }),
+  events: anyone('GET /phone/events', "Follow the owner's lifecycle events; resumes from Last-Event-ID", nothing, resource.lifecycleEvent, { stream: 'events' }),
+  keptDevices: anyone('GET /phone/devices', 'List the phones kept for the caller', nothing, z.object({ devices: z.array(resource.device) })),
+  giveUpDevice: anyone('POST /phone/devices/{id}/release', 'Give up a persistent phone', nothing, resource.device),
+  authority: anyone('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.page, pageOf({ records: z.array(resource.authorityRecord) })),
+
+  listPrincipals: admin('GET /admin/principals', 'List principals', request.page, pageOf({ principals: z.array(resource.principal) })),
+  getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal),
+  putPrincipal: admin('PUT /admin/principals/{id}', 'Create, clamp or suspend a principal', request.putPrincipal, resource.principal, brake),
+  issueJwt: admin('POST /admin/principals/{id}/jwt', 'Issue a JWT', request.issueJwt, z.object({ jwt: z.string() }), created),
+  setWebhook: admin('PUT /admin/principals/{id}/webhook', "Set an owner's webhook; the signing secret is shown only here", request.setWebhook, z.object({ url: z.string(), secret: z.string() })),
+  removeWebhook: admin('DELETE /admin/principals/{id}/webhook', "Remove an owner's webhook", nothing, resource.principal),
+  pool: admin('GET /admin/phone/pool', 'Read the pool', nothing, resource.pool),
+  adminSessions: admin('GET /admin/phone/sessions', 'List every session, newest first', request.sessionFilter, sessions.extend(resource.fabricStatus.shape)),
+  adminTrace: admin('GET /admin/phone/sessions/{id}/actions', "Read any session's audit trail", request.page, trace),
+  kill: admin('POST /admin/phone/sessions/{id}/kill', 'Kill a session', request.kill, revoked, brake),
+  halt: admin('POST /admin/phone/global-halt', 'Kill every session', request.halt, ended.extend({ paused: z.boolean() }), brake),
+  resume: admin('POST /admin/phone/resume', 'Accept starts again', nothing, z.object({ paused: z.boolean() })),
+  enrol: admin('POST /admin/phone/devices', 'Enrol an Android phone', request.enrol, resource.device, created),
+  unenrol: admin('DELETE /admin/phone/devices/{id}', 'Unenrol a phone without wiping it', nothing, resource.device),
+  reclean: admin('POST /admin/phone/devices/{id}/reclean', 'Retry cleaning a quarantined phone', nothing, resource.device),
+  verifyAudit: admin('GET /admin/audit/verify', 'Verify the audit trail and the record of authority', nothing, resource.verification),
+} satisfies Record<string, Route>;
+
+export type RouteName = keyof typeof ROUTES;
+export type InputOf<Name extends RouteName> = z.output<(typeof ROUTES)[Name]['input']>;
+export type OutputOf<Name extends RouteName> = z.output<(typeof ROUTES)[Name]['output']>;
+
+/** One call to a route, whatever carries it. */
+export interface Call {
+  route: RouteName;
+  id?: string;
+  input?: unknown;
+  jwt?: string;
+  token?: string;
+  idempotencyKey?: string;
+  /** The body of an upload. */
+  apk?: AsyncIterable<Uint8Array>;
+}
+
+export interface Reply {
+  status: number;
+  body: unknown;
+}
+
+/** Carries a call to the API: over HTTP, or inside the API's own process. Errors are replies too. */
+export type Transport = (call: Call) => Promise<Reply>;

@@ -1,0 +1,92 @@
+/** Every error code, with its HTTP status. */
+export const ERROR_STATUS = {
+  invalid_request: 400,
+  unauthorized: 401,
+  invalid_capability: 401,
+  forbidden: 403,
+  permission_denied: 403,
+  max_actions: 403,
+  app_not_allowed: 403,
+  key_not_allowed: 403,
+  coordinates_not_allowed: 403,
+  token_revoked: 403,
+  token_exhausted: 403,
+  token_expired: 403,
+  ElementNotFound: 404,
+  SelectorNotFound: 404,
+  not_found: 404,
+  WaitTimeout: 408,
+  SelectorAmbiguous: 409,
+  idempotency_conflict: 409,
+  session_ended: 410,
+  too_large: 413,
+  looser_than_parent: 422,
+  no_launcher_activity: 422,
+  not_editable: 422,
+  element_covered: 422,
+  unsupported_text: 422,
+  install_failed: 422,
+  app_crashed: 422,
+  pool_full: 429,
+  device_busy: 429,
+  rate_limited: 429,
+  internal_error: 500,
+  device_error: 502,
+  outcome_unknown: 502,
+  device_offline: 503,
+  device_locked: 503,
+  fabric_disabled: 503,
+  fabric_paused: 503,
+  unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+export type ErrorDetails = Record<string, unknown>;
+
+export interface Failure {
+  error: ErrorCode;
+  message: string;
+  details?: ErrorDetails;
+}
+
+/** An error meant for the caller. Its message tells a model what to do next. */
+export class FabricError extends Error {
+  override readonly name = 'FabricError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details?: ErrorDetails,
+  ) {
+    super(message);
+  }
+
+  static from({ error, message, details }: Failure): FabricError {
+    return new FabricError(error, message, details);
+  }
+
+  get status(): number {
+    return ERROR_STATUS[this.code];
+  }
+
+  toFailure(): Failure {
+    return { error: this.code, message: this.message, ...(this.details && { details: this.details }) };
+  }
+}
+
+/** One answer for "not yours" and "no such id", so that ids cannot be probed. */
+export function forbidden(what: string): FabricError {
+  return new FabricError('forbidden', `No such ${what} is accessible with these credentials. Check the id.`);
+}
+
+export function outcomeUnknown(cause: string): FabricError {
+  return new FabricError('outcome_unknown', `${cause} The action may have happened: look before repeating it.`);
+}
+
+export function unavailable(cause: string): FabricError {
+  return new FabricError('unavailable', `${cause} Nothing ran, and nothing will: send the call again shortly.`);
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

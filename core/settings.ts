@@ -1,0 +1,76 @@
+import { z } from 'zod';
+import { MAX_TTL_SECONDS } from './caveats.js';
+import { shortName } from './fields.js';
+import { validate } from './validate.js';
+
+export type Environment = Record<string, string | undefined>;
+
+const whole = (min: number, max: number) =>
+  z
+    .string()
+    .regex(/^\d+$/, `must be a whole number from ${min} to ${max}`)
+    .transform(Number)
+    .pipe(z.number().min(min).max(max));
+const choice = <const Options extends readonly [string, ...string[]]>(options: Options) =>
+  z.string().toLowerCase().pipe(z.enum(options));
+const secret = z
+  .string({ error: 'is required: 32 or more random characters, such as from `openssl rand -hex 32`' })
+  .min(32, 'must have 32 or more characters')
+  .regex(/^[^,\s]*$/, 'must have no commas or spaces');
+const secrets = z
+  .string()
+  .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+  .pipe(z.array(secret))
+  .default([]);
+const httpUrl = z.url({ protocol: /^https?$/, error: 'must be an http or https URL' });
+const cost = whole(0, 1_000_000).default(1);
+
+const schema = z
+  .object({
+    DATABASE_URL: z
+      .string({ error: 'is required, such as postgres://user:password@host/database' })
+      .regex(/^postgres(ql)?:\/\//, 'must start with postgres://'),
+    PHONE_FABRIC_SECRET: secret,
+    PHONE_FABRIC_PREVIOUS_SECRETS: secrets,
+    PHONE_FABRIC_RETIRED_SECRETS: secrets,
+    PHONE_FABRIC_ENABLED: z.stringbool({ error: 'must be true or false' }).default(false),
+    PHONE_USE_MODE: choice(['enforce', 'shadow', 'off']).default('enforce'),
+    PHONE_MAX_SESSIONS: whole(0, 10_000_000).optional(),
+    PHONE_DEFAULT_TTL_SECONDS: whole(1, MAX_TTL_SECONDS).default(600),
+    PHONE_START_COST: cost,
+    PHONE_ACTION_COST: cost,
+    PHONE_OBSERVE_COST: cost,
+    PHONE_JWKS_URL: httpUrl.optional(),
+    PHONE_JWT_ISSUER: z.string().optional(),
+    PHONE_JWT_AUDIENCE: z.string().optional(),
+    PORT: whole(0, 65_535).default(8080),
+    PHONE_LISTEN_ADDRESS: z.string().default('127.0.0.1'),
+    PHONE_RATE_LIMIT_PER_SECOND: whole(1, 1_000_000).default(2000),
+    PHONE_MAX_CALLS_IN_FLIGHT: whole(1, 100_000).default(64),
+    PHONE_MAX_UPLOAD_MB: whole(1, 2000).default(200),
+    PHONE_TEMPORAL_UI_URL: httpUrl.optional(),
+    PHONE_HOST: shortName.default('default'),
+    PHONE_HOST_LOST_SECONDS: whole(1, 86_400).default(60),
+    PHONE_MOCK_DEVICES: whole(0, 100_000).default(0),
+    PHONE_MOCK_LATENCY_MS: whole(0, 60_000).default(0),
+    PHONE_MOCK_SCREENS: z.string().optional(),
+    PHONE_MOCK_JOURNAL: z.stringbool({ error: 'must be true or false' }).default(false),
+    ANDROID_ADB_SERVER_PORT: whole(1, 65_535).default(5037),
+    PHONE_LOG_LEVEL: choice(['trace', 'debug', 'info', 'warn', 'error', 'silent']).default('info'),
+  })
+  .refine((it) => new Set([it.PHONE_JWKS_URL, it.PHONE_JWT_ISSUER, it.PHONE_JWT_AUDIENCE].map(Boolean)).size === 1, {
+    path: ['PHONE_JWKS_URL'],
+    message: 'set it together with PHONE_JWT_ISSUER and PHONE_JWT_AUDIENCE, or set none of them',
+  });
+
+/** `temporalEnv` holds Temporal's standard variables, for its own configuration loader. */
+export type Settings = z.output<typeof schema> & { temporalEnv: Record<string, string> };
+
+/** Reads the settings of `api` and `worker`. A blank variable counts as unset. */
+export function readSettings(env: Environment): Settings {
+  const given = Object.entries(env).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()] as const] : []));
+  return {
+    ...validate(schema, Object.fromEntries(given)),
+    temporalEnv: Object.fromEntries(given.filter(([name]) => name.startsWith('TEMPORAL_'))),
+  };
+}

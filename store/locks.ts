@@ -1,0 +1,37 @@
+import { prepared, type Transaction } from './database.js';
+
+/**
+ * Advisory lock spaces. They queue fairly, so a halt is never starved by the steps that share its lock.
+ * The order is: fabric, starts, one token tree, then rows. The migrations take `queue` and `events` by number.
+ */
+export const LOCK = {
+  fabric: 7001,
+  starts: 7002,
+  tree: 7003,
+  queue: 7004,
+  events: 7005,
+  worker: 7006,
+  migration: 7007,
+} as const;
+
+const SHARE_FABRIC = prepared(`SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0)`);
+const LOCK_STARTS = prepared(`SELECT pg_advisory_xact_lock(${LOCK.starts}, 0)`);
+const LOCK_TREE = prepared(
+  `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0), pg_advisory_xact_lock(${LOCK.tree}, hashtext($1))`,
+);
+
+/** Waits out every start, step and revoke, and holds off new ones. */
+export function lockFabric(tx: Transaction): void {
+  tx.send(`SELECT pg_advisory_xact_lock(${LOCK.fabric}, 0)`);
+}
+
+/** Starts go one at a time, which keeps the cap exact. */
+export function lockStarts(tx: Transaction): void {
+  tx.send(SHARE_FABRIC);
+  tx.send(LOCK_STARTS);
+}
+
+/** Comes before any change to the tokens or sessions of one tree. */
+export function lockTree(tx: Transaction, rootId: string): void {
+  tx.send(LOCK_TREE, [rootId]);
+}
