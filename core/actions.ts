@@ -115,7 +115,7 @@ function anyActionWith<Extra extends z.ZodRawShape>(extra: Extra) {
   const options = Object.values(ACTIONS).map((schema: z.ZodObject) =>
     schema.safeExtend(extra as Record<string, never>).describe(schema.description ?? ''),
   );
-  const union = z.discriminatedUnion('type', options as [z.ZodObject], {
+  const union = z.discriminatedUnion('type', options as unknown as [z.ZodObject], {
     error: `must be one of ${Object.keys(ACTIONS).join(', ')}`,
   });
   type Parsed = Action & z.infer<z.ZodObject<Extra>>;
