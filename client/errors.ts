@@ -1,0 +1,43 @@
+import { FabricError, type Failure } from '../core/errors.js';
+
+/** The API's error body. `requestId` is absent when the API never answered. */
+export type ApiErrorBody = Failure & { ok: false; requestId?: string };
+
+interface Circumstances {
+  retryAfterSeconds?: number;
+  idempotencyKey?: string;
+}
+
+/** A call that failed. Switch on `code`; hand `body` to a model as it is. */
+export class ApiError extends FabricError {
+  readonly requestId?: string;
+  readonly retryAfterSeconds?: number;
+  /** After `outcome_unknown`, the same call with this key fetches the answer and never acts twice. */
+  readonly idempotencyKey?: string;
+
+  constructor(
+    readonly body: ApiErrorBody,
+    { retryAfterSeconds, idempotencyKey }: Circumstances = {},
+  ) {
+    super(body.error, body.message, body.details);
+    this.requestId = body.requestId;
+    this.retryAfterSeconds = retryAfterSeconds;
+    this.idempotencyKey = idempotencyKey;
+  }
+}
+
+export function invalidRequest(field: string, problem: string): ApiError {
+  return new ApiError({ ok: false, error: 'invalid_request', message: `${field}: ${problem}`, details: { field } });
+}
+
+/** No answer came from the API. Any other error that a transport throws reaches the caller as it is. */
+export class LinkError extends Error {
+  override readonly name = 'LinkError';
+
+  constructor(
+    message: string,
+    readonly mayHaveArrived: boolean,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,12 @@
+export type { Action, ActionOf, Selector, Target } from '../core/actions.js';
+export type * from '../core/api/resources.js';
+export type { Call, OutputOf, Reply, RouteName, Transport } from '../core/api/routes.js';
+export type { Caveats, Permission } from '../core/caveats.js';
+export type { ErrorCode } from '../core/errors.js';
+export type { TreeNode } from '../core/screen/view.js';
+export { ApiError, type ApiErrorBody, LinkError } from './errors.js';
+export type { EventOptions } from './events.js';
+export { PhoneFabric, type PhoneFabricOptions } from './fabric.js';
+export { httpTransport } from './http.js';
+export type { CallOptions, RequestOf } from './methods.js';
+export type { Phone } from './phone.js';

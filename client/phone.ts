@@ -1,0 +1,44 @@
+import type { Action } from '../core/actions.js';
+import type { StartedSession } from '../core/api/resources.js';
+import type { PhoneFabric } from './fabric.js';
+import type { CallOptions, RequestOf } from './methods.js';
+
+/** A leased phone. */
+export class Phone {
+  readonly id: string;
+  readonly #fabric: PhoneFabric;
+
+  /** `session` is the answer to the start: the caveats, the budget and the first screen. */
+  constructor(
+    fabric: PhoneFabric,
+    readonly session: StartedSession,
+  ) {
+    this.#fabric = fabric;
+    this.id = session.id;
+  }
+
+  act(action: RequestOf<'act'>, options?: CallOptions) {
+    return this.#fabric.act(this.id, action, options);
+  }
+
+  batch(steps: Action[], { observe, ...options }: Pick<RequestOf<'batch'>, 'observe'> & CallOptions = {}) {
+    return this.#fabric.batch(this.id, { steps, observe }, options);
+  }
+
+  observe(input?: RequestOf<'observe'>, options?: CallOptions) {
+    return this.#fabric.observe(this.id, input, options);
+  }
+
+  apps(options?: CallOptions) {
+    return this.#fabric.apps(this.id, {}, options);
+  }
+
+  /** The audit trail, oldest first. */
+  trace(options?: CallOptions) {
+    return this.#fabric.each('trace', this.id, {}, options);
+  }
+
+  end(options?: CallOptions) {
+    return this.#fabric.end(this.id, {}, options);
+  }
+}
