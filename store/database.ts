@@ -20,6 +20,8 @@ export function prepared(text: string): Statement {
 
 export interface Queryable {
   query<Row = Record<string, unknown>>(sql: string | Statement, values?: unknown[]): Promise<Row[]>;
+  /** For a statement that always yields a row. */
+  one<Row>(sql: string | Statement, values?: unknown[]): Promise<Row>;
 }
 
 export interface Transaction extends Queryable {
@@ -69,6 +71,11 @@ async function run<Row>(client: pg.ClientBase, sql: string | Statement, values?:
   }
 }
 
+function first<Row>([row]: Row[]): Row {
+  if (row === undefined) throw new Error('A statement that should yield a row yielded none');
+  return row;
+}
+
 /** A pool of pipelined connections. */
 export class Database implements Queryable {
   private readonly pool: pg.Pool;
@@ -93,14 +100,19 @@ export class Database implements Queryable {
     return this.withClient((client) => run<Row>(client, sql, values));
   }
 
+  one<Row>(sql: string | Statement, values?: unknown[]): Promise<Row> {
+    return this.query<Row>(sql, values).then(first);
+  }
+
   transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     return this.withClient(async (client) => {
       const failures: unknown[] = [];
       const query = <Row>(sql: string | Statement, values?: unknown[]) => run<Row>(client, sql, values);
       const send: Transaction['send'] = (sql, values) => void query(sql, values).catch((error) => failures.push(error));
+      const one = <Row>(sql: string | Statement, values?: unknown[]) => query<Row>(sql, values).then(first);
       try {
         send('BEGIN');
-        const result = await work({ query, send });
+        const result = await work({ query, one, send });
         // After a failed statement COMMIT succeeds, as a rollback.
         await query('COMMIT');
         if (failures.length > 0) throw failures[0];
