@@ -1,0 +1,38 @@
+import { resolve } from 'node:path';
+import which from 'which';
+import { packagePath } from '../../store/package-path.js';
+import { condaForge, obtain, type Progress, type Source } from './install.js';
+import { run } from './run.js';
+
+const PINNED_VERSION = '1.7.0';
+// From this server version on, Updates are generally available.
+const OLDEST_SERVER_MINOR = 26;
+const WANTED = `a Temporal CLI with server 1.${OLDEST_SERVER_MINOR} or later`;
+
+const sdkDownload: Source = {
+  id: `sdk-temporal-${PINNED_VERSION}`,
+  description: `Temporal CLI ${PINNED_VERSION} from Temporal's download service`,
+  program: `temporal-v${PINNED_VERSION}`,
+  install: (folder, signal) =>
+    run(process.execPath, [packagePath('dist/cli/stack/download-temporal.js'), folder, `v${PINNED_VERSION}`], {
+      signal,
+    }),
+};
+
+async function serves(program: string): Promise<boolean> {
+  const version = await run(program, ['--version']).catch(() => '');
+  return Number(/Server 1\.(\d+)/.exec(version)?.[1]) >= OLDEST_SERVER_MINOR;
+}
+
+export async function findTemporal(progress: Progress): Promise<string> {
+  const setting = process.env.PHONE_TEMPORAL_BIN?.trim();
+  if (setting) {
+    if (await serves(resolve(setting))) return resolve(setting);
+    throw new Error(`PHONE_TEMPORAL_BIN: ${setting} is not ${WANTED}.`);
+  }
+  const onPath = which.sync('temporal', { all: true, nothrow: true }) ?? [];
+  const usual = ['/opt/homebrew/bin/temporal', '/usr/local/bin/temporal'];
+  for (const program of new Set([...onPath, ...usual])) if (await serves(program)) return program;
+  const sources = [condaForge('temporalio-cli', PINNED_VERSION, 'temporal'), sdkDownload];
+  return obtain(sources, `Install ${WANTED}, or set PHONE_TEMPORAL_BIN to its path.`, progress);
+}

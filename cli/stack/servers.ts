@@ -1,0 +1,105 @@
+import { randomBytes, randomInt } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { liveClaims, stakeClaim } from './claims.js';
+import { readJson, writePrivateJson } from './files.js';
+import type { Progress } from './install.js';
+import { freePort, LOOPBACK } from './ports.js';
+import { postgresUrl, startPostgres } from './postgres.js';
+import { type ServerProcess, stopLeftovers } from './server-process.js';
+import { startTemporal } from './temporal.js';
+
+const LOCK_TRIES = 5;
+
+interface Ports {
+  postgres: number;
+  temporal: number;
+  temporalUi: number;
+}
+
+export interface ServersOptions extends Progress {
+  dataDir: string;
+  /** Preferred ports, before those of the last run. A busy one gives way to a free one. */
+  ports?: Partial<Ports>;
+  /** Serve Temporal's web UI. */
+  ui?: boolean;
+}
+
+export interface Servers {
+  databaseUrl: string;
+  temporalAddress: string;
+  temporalUiUrl?: string;
+  postgres: ServerProcess;
+  temporal: ServerProcess;
+  /** Stops both, and keeps their data. */
+  close(): Promise<void>;
+}
+
+/** Whoever sees no claim but their own holds the folder. Two who arrive together both step back, and try again. */
+async function lockDataDir(dataDir: string): Promise<() => void> {
+  const folder = join(dataDir, 'lock');
+  for (let tries = 1; ; tries++) {
+    const unlock = stakeClaim(folder);
+    const claims = liveClaims(folder);
+    if (claims.length === 1) return unlock;
+    unlock();
+    if (tries === LOCK_TRIES) {
+      throw new Error(`${dataDir} is in use by process ${claims[0]?.pid}. Stop it, or choose another --data-dir.`);
+    }
+    await sleep(randomInt(10, 80));
+  }
+}
+
+async function settle(dataDir: string, preferred: Partial<Ports> = {}) {
+  const path = join(dataDir, 'servers.json');
+  const last = readJson<{ password: string; ports: Ports }>(path);
+  if (!last && existsSync(join(dataDir, 'postgres'))) {
+    throw new Error(`${path}, which holds the database's password, is missing. Restore it, or use a new data folder.`);
+  }
+  const wanted = { ...last?.ports, ...preferred };
+  const postgres = await freePort(wanted.postgres);
+  const temporal = await freePort(wanted.temporal, [postgres]);
+  const temporalUi = await freePort(wanted.temporalUi, [postgres, temporal]);
+  const state = {
+    password: last?.password ?? randomBytes(24).toString('hex'),
+    ports: { postgres, temporal, temporalUi },
+  };
+  writePrivateJson(path, state);
+  return state;
+}
+
+/** Starts a private PostgreSQL and Temporal on loopback, with their data in `dataDir`. */
+export async function startServers(options: ServersOptions): Promise<Servers> {
+  const dataDir = resolve(options.dataDir);
+  const unlock = await lockDataDir(dataDir);
+  const started: ServerProcess[] = [];
+  const close = () => Promise.all(started.splice(0).map((server) => server.stop())).then(unlock);
+  try {
+    await stopLeftovers(dataDir);
+    const { password, ports } = await settle(dataDir, options.ports);
+    const uiPort = options.ui ? ports.temporalUi : undefined;
+    const failed = new AbortController();
+    const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
+    const progress = { say: options.say, signal };
+    const [postgres, temporal] = await Promise.all(
+      [
+        startPostgres({ dataDir, port: ports.postgres, password }, progress),
+        startTemporal({ dataDir, port: ports.temporal, uiPort }, progress),
+      ].map((starting) => starting.catch((error) => failed.abort(error))),
+    );
+    started.push(...[postgres, temporal].filter((server) => server !== undefined));
+    if (!postgres || !temporal) throw signal.reason;
+    return {
+      databaseUrl: postgresUrl(ports.postgres, password),
+      temporalAddress: `${LOOPBACK}:${ports.temporal}`,
+      temporalUiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined,
+      postgres,
+      temporal,
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
