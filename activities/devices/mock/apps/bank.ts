@@ -1,0 +1,70 @@
+import {
+  type App,
+  button,
+  type Context,
+  field,
+  MAIN_PAGE,
+  type Page,
+  prepend,
+  problem,
+  text,
+  viewedHost,
+} from '../app.js';
+import { type Account, signInForm, signOutButton } from './sign-in.js';
+
+interface Data extends Account {
+  balanceCents: number;
+  transfers: { recipient: string; cents: number }[];
+}
+
+const dollars = (cents: number) => `$${(cents / 100).toFixed(2)}`;
+
+function account(context: Context<Data>): Page {
+  const { data, open } = context;
+  const rows = data.transfers.map(({ recipient, cents }) => ({ title: `Sent ${dollars(cents)} to ${recipient}` }));
+  return {
+    title: 'Bank',
+    widgets: [
+      text('balance', `Balance: ${dollars(data.balanceCents)}`),
+      button('transfer', 'Transfer', () => open('TransferActivity')),
+      signOutButton(context),
+      { kind: 'list', id: 'transfers', rows, typed: true },
+    ],
+  };
+}
+
+function transfer({ data, values, close }: Context<Data>): Page {
+  const send = () => {
+    const { recipient, amount = '' } = values;
+    const cents = Math.round(100 * Number(/^\$?(\d+(\.\d\d?)?)$/.exec(amount.trim())?.[1]));
+    if (!recipient) values.problem = 'Enter a recipient';
+    else if (!(cents > 0)) values.problem = 'Enter an amount such as 12.50';
+    else if (cents > data.balanceCents) values.problem = 'Not enough money';
+    else {
+      data.balanceCents -= cents;
+      prepend(data.transfers, { recipient, cents });
+      close();
+    }
+  };
+  return {
+    title: 'New transfer',
+    widgets: [
+      field('recipient', 'Recipient'),
+      field('amount', 'Amount', { onEnter: send }),
+      button('send', 'Send', send),
+      ...problem(values),
+    ],
+  };
+}
+
+export const bank: App<Data> = {
+  package: 'com.example.bank',
+  name: 'Bank',
+  colour: '#1b7a43',
+  factoryData: { signedIn: false, balanceCents: 125_000, transfers: [] },
+  page(name, context) {
+    if (!context.data.signedIn) return { title: 'Bank', widgets: signInForm(context) };
+    return name === MAIN_PAGE ? account(context) : transfer(context);
+  },
+  route: (intent) => (viewedHost(intent) === 'bank.example.com' ? { page: MAIN_PAGE } : undefined),
+};

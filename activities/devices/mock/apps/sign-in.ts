@@ -1,0 +1,29 @@
+import { button, type Context, field, problem, type Widget } from '../app.js';
+
+export interface Account {
+  signedIn: boolean;
+}
+
+/** Takes any password but an empty one, and keeps none. */
+export function signInForm({ data, values, resetForm }: Context<Account>): Widget[] {
+  const signIn = () => {
+    if (!values.password) {
+      values.problem = 'Enter your password';
+      return;
+    }
+    data.signedIn = true;
+    resetForm();
+  };
+  return [
+    field('username', 'Username'),
+    field('password', 'Password', { password: true, onEnter: signIn }),
+    button('sign_in', 'Sign in', signIn),
+    ...problem(values),
+  ];
+}
+
+export function signOutButton({ data }: Context<Account>): Widget {
+  return button('sign_out', 'Sign out', () => {
+    data.signedIn = false;
+  });
+}
