@@ -1,11 +1,14 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { messageOf } from '../core/errors.js';
+import { registerScreen } from './commands/screen.js';
 
 // Command modules only declare. Each imports its implementation when it runs, which keeps start-up short.
 const program = new Command('phone-fabric')
   .description('An Android phone on a leash for AI agents')
   .showSuggestionAfterError();
+
+registerScreen(program);
 
 try {
   await program.parseAsync();

@@ -1,0 +1,51 @@
+import type { Point, Rect } from './model.js';
+
+/** Cutting keeps only the largest pieces, so that its cost stays linear in the number of holes. */
+const MAX_PIECES = 24;
+
+export const widthOf = (rect: Rect): number => Math.max(0, rect.right - rect.left);
+export const heightOf = (rect: Rect): number => Math.max(0, rect.bottom - rect.top);
+export const areaOf = (rect: Rect): number => widthOf(rect) * heightOf(rect);
+
+export function centreOf({ left, top, right, bottom }: Rect): Point {
+  return { x: Math.floor((left + right) / 2), y: Math.floor((top + bottom) / 2) };
+}
+
+export function holds(rect: Rect, { x, y }: Point): boolean {
+  return x >= rect.left && x < rect.right && y >= rect.top && y < rect.bottom;
+}
+
+export function intersect(a: Rect, b: Rect): Rect {
+  return {
+    left: Math.max(a.left, b.left),
+    top: Math.max(a.top, b.top),
+    right: Math.min(a.right, b.right),
+    bottom: Math.min(a.bottom, b.bottom),
+  };
+}
+
+export function overlaps(a: Rect, b: Rect): boolean {
+  return areaOf(intersect(a, b)) > 0;
+}
+
+/** What is left of `rect` without the holes, as rectangles that may overlap, largest first. */
+export function without(rect: Rect, holes: readonly Rect[]): Rect[] {
+  let pieces = areaOf(rect) > 0 ? [rect] : [];
+  for (const hole of holes) {
+    if (!pieces.some((piece) => overlaps(piece, hole))) continue;
+    pieces = pieces
+      .flatMap((piece) => (overlaps(piece, hole) ? around(piece, hole) : [piece]))
+      .sort((a, b) => areaOf(b) - areaOf(a))
+      .slice(0, MAX_PIECES);
+  }
+  return pieces;
+}
+
+function around(rect: Rect, hole: Rect): Rect[] {
+  return [
+    { ...rect, bottom: hole.top },
+    { ...rect, top: hole.bottom },
+    { ...rect, right: hole.left },
+    { ...rect, left: hole.right },
+  ].filter((piece) => areaOf(piece) > 0);
+}
