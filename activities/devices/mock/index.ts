@@ -1,0 +1,78 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../../core/errors.js';
+import type { Queryable } from '../../../store/database.js';
+import type { Phone } from '../phone.js';
+import { receiveApk } from './apk-check.js';
+import { drawScreen } from './draw.js';
+import { loadDumps } from './dumps.js';
+import {
+  apply,
+  appsOf,
+  atRest,
+  type Dump,
+  initialState,
+  type MockState,
+  resolve,
+  screenOf,
+  takeCrash,
+} from './machine.js';
+import { MockStorage } from './storage.js';
+
+export interface MockOptions {
+  /** How long `perform` takes to return after it has had its effect. */
+  latencyMs?: number;
+  /** A folder of dumps for the Gallery. */
+  screensDir?: string;
+  /** Records each effect in the table `mock_journal`. */
+  journal?: boolean;
+}
+
+function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[], latencyMs: number): Phone {
+  const show = (state: MockState) => screenOf(state, Date.now(), dumps);
+  const load = () => storage.read(deviceId);
+  const read = async () => show(await load());
+  return {
+    enforcesFence: true,
+    probe: () =>
+      load().then(
+        () => ({ online: true }),
+        (error) => ({ online: false, reason: messageOf(error) }),
+      ),
+    async beginLease(_allowedApps, fence) {
+      const { state } = await storage.change(deviceId, 'begin_lease', fence, (before) => ({ state: atRest(before) }));
+      return show(state).foreground;
+    },
+    async endLease({ wipe }, fence) {
+      const release = (before: MockState) => ({ state: wipe ? initialState() : atRest(before) });
+      await storage.change(deviceId, wipe ? 'wipe' : 'end_lease', fence, release);
+    },
+    read,
+    foreground: async () => (await read()).foreground,
+    screenshot: async () => drawScreen(await read()),
+    apps: async () => appsOf(await load()),
+    resolve: async (query) => resolve(await load(), query),
+    canType: async () => true,
+    async perform(input, fence) {
+      if (input.type === 'install') await receiveApk(input.apk);
+      const effect = (before: MockState) => apply(before, input, Date.now(), dumps);
+      const { state } = await storage.change(deviceId, input.type, fence, effect);
+      if (latencyMs > 0) await sleep(latencyMs);
+      return show(state).foreground;
+    },
+    async takeCrash(app, fence) {
+      if (takeCrash(await load(), app).log === null) return null;
+      return (await storage.change(deviceId, 'take_crash', fence, (before) => takeCrash(before, app))).log;
+    },
+    close: async () => {},
+  };
+}
+
+/** Gives the mock phone of any id. Its state is in the database, so every worker sees the same phone. */
+export async function createMockPhones(
+  db: Queryable,
+  { latencyMs = 0, screensDir, journal = false }: MockOptions = {},
+): Promise<(deviceId: string) => Phone> {
+  const dumps = screensDir === undefined ? [] : await loadDumps(screensDir);
+  const storage = new MockStorage(db, journal);
+  return (deviceId) => mockPhone(deviceId, storage, dumps, latencyMs);
+}
