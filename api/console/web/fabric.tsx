@@ -1,0 +1,93 @@
+import { useEffect, useRef } from 'preact/hooks';
+import { useConsole } from './lib/context.js';
+import { plural } from './lib/format.js';
+
+export function HaltButton() {
+  const { api, confirm } = useConsole();
+  const button = useRef<HTMLButtonElement>(null);
+
+  useEffect(() => {
+    const onKey = (event: KeyboardEvent) => {
+      const busyElsewhere = (event.target as Element).closest('input, dialog');
+      const otherModifier = event.ctrlKey || event.metaKey || event.altKey;
+      if (event.shiftKey && event.key.toUpperCase() === 'H' && !otherModifier && !busyElsewhere)
+        button.current?.click();
+    };
+    addEventListener('keydown', onKey);
+    return () => removeEventListener('keydown', onKey);
+  }, []);
+
+  const halt = () =>
+    confirm({
+      title: 'Halt the fabric?',
+      body: 'Every active session is killed at once, whoever owns it. Tokens stay valid.',
+      option: { label: 'Refuse new sessions until an admin resumes', checked: true },
+      verb: 'Halt',
+      async action(pause) {
+        const { sessions_ended } = await api.halt({ pause });
+        return `Halted. ${plural(sessions_ended, 'session')} killed.`;
+      },
+    });
+
+  return (
+    <button
+      ref={button}
+      type="button"
+      class="danger solid halt"
+      title="Shift+H"
+      aria-keyshortcuts="Shift+H"
+      onClick={halt}
+    >
+      Halt all
+    </button>
+  );
+}
+
+/** Whatever makes the fabric behave other than usual. */
+export function FabricBanners() {
+  const { api, me, isAdmin, perform } = useConsole();
+  const { enabled, paused, mode } = me.fabric;
+  const resume = () =>
+    perform(async () => {
+      await api.resume();
+      return 'Resumed. Agents can start sessions again.';
+    });
+
+  return (
+    <div aria-live="polite">
+      {me.suspended && (
+        <p class="banner bad">
+          <span>
+            <strong>You are suspended.</strong> Your tokens are refused until an admin lifts it.
+          </span>
+        </p>
+      )}
+      {paused && (
+        <p class="banner warn">
+          <span>
+            <strong>The fabric is paused.</strong> No session can start until an admin resumes it.
+          </span>
+          {isAdmin && (
+            <button type="button" onClick={resume}>
+              Resume
+            </button>
+          )}
+        </p>
+      )}
+      {!enabled && (
+        <p class="banner warn">
+          <span>
+            <strong>The fabric is switched off.</strong> Agents are refused until PHONE_FABRIC_ENABLED is set.
+          </span>
+        </p>
+      )}
+      {isAdmin && mode !== 'enforce' && (
+        <p class="banner warn">
+          <span>
+            <strong>PHONE_USE_MODE is {mode}.</strong> A token without phone.use is not refused.
+          </span>
+        </p>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,89 @@
+import { useState } from 'preact/hooks';
+import type { AuthorityRecord, Verification } from '../../../../core/api/resources.js';
+import { useConsole } from '../lib/context.js';
+import { moment, plural } from '../lib/format.js';
+import { useSubmit } from '../ui/dialog.js';
+import { Empty, Problem } from '../ui/loaded.js';
+import { Heading } from '../ui/page.js';
+import { Paged } from '../ui/paged.js';
+import { Table } from '../ui/table.js';
+
+export function AuthorityPage() {
+  const { api, isAdmin } = useConsole();
+  const [verdict, setVerdict] = useState<Verification>();
+  const verify = useSubmit(async () => {
+    setVerdict(undefined);
+    setVerdict(await api.verifyAudit());
+  });
+
+  return (
+    <>
+      <Heading title="Record of authority" about="Who granted or took away what, newest first. It cannot be edited.">
+        {isAdmin && (
+          <form onSubmit={verify.onSubmit}>
+            <button type="submit" aria-busy={verify.busy}>
+              Verify the audit trail
+            </button>
+          </form>
+        )}
+      </Heading>
+      <Problem text={verify.problem} />
+      <div aria-live="polite">{verdict && <Verdict of={verdict} />}</div>
+      <Paged everyMs={3000} load={(page) => api.authority(page)}>
+        {({ records }) =>
+          records.length === 0 ? (
+            <Empty title="Nothing recorded yet">Minting, revoking, killing and halting all appear here.</Empty>
+          ) : (
+            <Table
+              name="Authority"
+              rows={records}
+              columns={{
+                What: (record) => <span class="name">{record.action.replaceAll('_', ' ')}</span>,
+                Who: (record) => record.actor,
+                Target: (record) => <Target of={record} />,
+                When: (record) => moment(record.at),
+                Detail: (record) => <Detail of={record.detail} />,
+              }}
+            />
+          )
+        }
+      </Paged>
+    </>
+  );
+}
+
+function Target({ of: { target } }: { of: AuthorityRecord }) {
+  return <>{target ?? '–'}</>;
+}
+
+function Verdict({ of: { ok, rows, sessions, problems } }: { of: Verification }) {
+  return (
+    <div class={ok ? 'note good' : 'note bad'}>
+      <strong>{ok ? 'Intact.' : 'The trail fails verification.'}</strong> Checked {plural(rows, 'row')} in{' '}
+      {plural(sessions, 'session')}.
+      {problems.map((problem) => (
+        <p key={problem}>{problem}</p>
+      ))}
+    </div>
+  );
+}
+
+function flatten(detail: object): [string, string][] {
+  return Object.entries(detail).flatMap(([name, value]): [string, string][] => {
+    if (value === null) return [];
+    if (Array.isArray(value)) return [[name, value.join(', ') || 'none']];
+    return typeof value === 'object' ? flatten(value) : [[name, String(value)]];
+  });
+}
+
+function Detail({ of }: { of: object }) {
+  return (
+    <span class="pairs">
+      {flatten(of).map(([name, value]) => (
+        <span key={`${name} ${value}`}>
+          <span class="muted">{name.replace(/^phone_/, '').replaceAll('_', ' ')}</span> <bdi>{value}</bdi>
+        </span>
+      ))}
+    </span>
+  );
+}

@@ -1,0 +1,38 @@
+import type { ComponentChildren } from 'preact';
+
+interface TableProps<Row> {
+  name: string;
+  rows: Row[];
+  /** Heading → cell. The first cell names the row. */
+  columns: Record<string, (row: Row) => ComponentChildren>;
+  action?(row: Row): ComponentChildren;
+}
+
+/** A table that becomes a list of cards in a narrow window. Rows are keyed, so updates keep the focus. */
+export function Table<Row extends { id: string | number }>({ name, rows, columns, action }: TableProps<Row>) {
+  const cells = Object.entries(columns);
+  return (
+    <table class={`cards ${name.toLowerCase()}`} aria-label={name}>
+      <thead>
+        <tr>
+          {cells.map(([heading]) => (
+            <th key={heading}>{heading}</th>
+          ))}
+          {action && <th class="action" aria-label="Actions" />}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row) => (
+          <tr key={row.id}>
+            {cells.map(([heading, cell]) => (
+              <td key={heading} data-label={heading}>
+                {cell(row)}
+              </td>
+            ))}
+            {action && <td class="action">{action(row)}</td>}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
