@@ -1,12 +1,15 @@
 import { useState } from 'preact/hooks';
 import type { AuthorityRecord, Verification } from '../../../../core/api/resources.js';
+import { href } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
-import { moment, plural } from '../lib/format.js';
+import { moment, plural, shortId } from '../lib/format.js';
 import { useSubmit } from '../ui/dialog.js';
 import { Empty, Problem } from '../ui/loaded.js';
 import { Heading } from '../ui/page.js';
 import { Paged } from '../ui/paged.js';
 import { Table } from '../ui/table.js';
+
+const TARGET_KINDS: Record<string, string> = { mint: 'token', attenuate: 'token', revoke: 'token', kill: 'session' };
 
 export function AuthorityPage() {
   const { api, isAdmin } = useConsole();
@@ -52,8 +55,14 @@ export function AuthorityPage() {
   );
 }
 
-function Target({ of: { target } }: { of: AuthorityRecord }) {
-  return <>{target ?? '–'}</>;
+function Target({ of: { action, target } }: { of: AuthorityRecord }) {
+  const kind = TARGET_KINDS[action];
+  if (!kind || !target) return <>{target ?? '–'}</>;
+  return (
+    <a href={href(`${kind}s/${target}`)}>
+      {kind} {shortId(target)}
+    </a>
+  );
 }
 
 function Verdict({ of: { ok, rows, sessions, problems } }: { of: Verification }) {

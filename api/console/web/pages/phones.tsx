@@ -124,8 +124,9 @@ function PhoneAction({ phone }: { phone: Device }) {
   const giveUp = () =>
     confirm({
       title: `Give up ${id}?`,
-      body: 'It is wiped, with its apps and sign-ins, and returns to the pool.',
-      verb: 'Give up and wipe',
+      ...(phone.wipe_between_leases
+        ? { body: 'It is wiped, with its apps and sign-ins, and returns to the pool.', verb: 'Give up and wipe' }
+        : { body: 'It leaves the fabric as it is. Only an admin can enrol it again.', verb: 'Give up' }),
       async action() {
         await api.giveUpDevice(id);
         return `Gave up ${id}.`;
@@ -139,7 +140,7 @@ function PhoneAction({ phone }: { phone: Device }) {
       </button>
     );
   }
-  return phone.kept_for && phone.wipe_between_leases ? (
+  return phone.kept_for && !phone.session_id ? (
     <button type="button" class="danger" onClick={giveUp}>
       Give up
     </button>

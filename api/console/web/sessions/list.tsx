@@ -4,7 +4,7 @@ import { SESSION_STATUSES } from '../../../../core/lifecycle.js';
 import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { shortId } from '../lib/format.js';
-import { Status } from '../ui/figures.js';
+import { Ago, Status } from '../ui/figures.js';
 import { Empty } from '../ui/loaded.js';
 import { Filters, Heading } from '../ui/page.js';
 import { Paged } from '../ui/paged.js';
@@ -72,15 +72,36 @@ function Sessions({ sessions }: { sessions: Session[] }) {
             </small>
           </>
         ),
-        Status: ({ status, end_reason }) => (
-          <>
-            <Status of={status} />
-            {end_reason && <small>{WHY_ENDED[end_reason]}</small>}
-          </>
-        ),
+        Now: (session) => <Doing session={session} />,
         ...ALLOWANCES,
       }}
       action={(session) => <StopButton session={session} />}
     />
+  );
+}
+
+/** An active session's latest step, or how any other ended. */
+function Doing({ session: { status, end_reason, last_step: step } }: { session: Session }) {
+  if (end_reason) {
+    return (
+      <>
+        <Status of={status} />
+        <small>{WHY_ENDED[end_reason]}</small>
+      </>
+    );
+  }
+  if (!step) return <span class="muted">Starting</span>;
+  return (
+    <>
+      <span class="title">
+        <span class="clip">
+          <span class="name">{step.type}</span> <bdi>{step.target}</bdi>
+        </span>
+        {step.outcome !== 'ok' && <Status of={step.outcome} />}
+      </span>
+      <small>
+        <Ago time={step.at} />
+      </small>
+    </>
   );
 }

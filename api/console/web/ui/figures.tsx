@@ -4,6 +4,7 @@ import { formatDuration } from '../../../../client/duration.js';
 import { number, secondsBetween } from '../lib/format.js';
 
 const LOW_SHARE = 0.15;
+const JUST_NOW_SECONDS = 3;
 
 const TONES: Record<string, string> = {
   active: 'good',
@@ -43,13 +44,23 @@ export function Gauge({ left, of, children }: { left: number; of: number; childr
   );
 }
 
-export function Countdown({ from, to }: { from: string; to: string }) {
+function useNow(): number {
   const [now, setNow] = useState(Date.now);
   useEffect(() => {
     // On the second, so that every countdown on the page changes in the same frame.
     const timer = setTimeout(() => setNow(Date.now()), 1000 - (now % 1000));
     return () => clearTimeout(timer);
   }, [now]);
+  return now;
+}
+
+export function Ago({ time }: { time: string }) {
+  const seconds = -secondsBetween(useNow(), time);
+  return <>{seconds < JUST_NOW_SECONDS ? 'just now' : `${formatDuration(seconds)} ago`}</>;
+}
+
+export function Countdown({ from, to }: { from: string; to: string }) {
+  const now = useNow();
   const total = secondsBetween(from, to);
   const left = Math.min(total, secondsBetween(now, to));
   return (
