@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { messageOf } from '../core/errors.js';
+import { registerDev } from './commands/dev.js';
 import { registerScreen } from './commands/screen.js';
 
 // Command modules only declare. Each imports its implementation when it runs, which keeps start-up short.
@@ -8,6 +9,7 @@ const program = new Command('phone-fabric')
   .description('An Android phone on a leash for AI agents')
   .showSuggestionAfterError();
 
+registerDev(program);
 registerScreen(program);
 
 try {

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, join } from 'node:path';
 import which from 'which';
-import { runsAsRoot } from './folders.js';
+import { pathSetting, runsAsRoot } from './folders.js';
 import { condaForge, obtain, type Progress, type Source } from './install.js';
 import { run } from './run.js';
 
@@ -62,9 +62,9 @@ function embeddedPostgres(version: string): Source {
 /** The folder that holds `postgres` and `initdb`. `major` is the version of the existing data, if there is any. */
 export async function findPostgres(major: number | undefined, progress: Progress): Promise<string> {
   const wanted = major ? `PostgreSQL ${major}, which made this data folder` : `PostgreSQL ${OLDEST_MAJOR} or later`;
-  const setting = process.env.PHONE_POSTGRES_BIN_DIR?.trim();
+  const setting = pathSetting('PHONE_POSTGRES_BIN_DIR');
   if (setting) {
-    if (await serves(resolve(setting), major)) return resolve(setting);
+    if (await serves(setting, major)) return setting;
     const user = runsAsRoot() ? ' The user nobody must be able to run them.' : '';
     throw new Error(`PHONE_POSTGRES_BIN_DIR: ${setting} has no postgres and initdb of ${wanted}.${user}`);
   }

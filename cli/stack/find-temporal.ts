@@ -1,6 +1,6 @@
-import { resolve } from 'node:path';
 import which from 'which';
 import { packagePath } from '../../store/package-path.js';
+import { pathSetting } from './folders.js';
 import { condaForge, obtain, type Progress, type Source } from './install.js';
 import { run } from './run.js';
 
@@ -25,9 +25,9 @@ async function serves(program: string): Promise<boolean> {
 }
 
 export async function findTemporal(progress: Progress): Promise<string> {
-  const setting = process.env.PHONE_TEMPORAL_BIN?.trim();
+  const setting = pathSetting('PHONE_TEMPORAL_BIN');
   if (setting) {
-    if (await serves(resolve(setting))) return resolve(setting);
+    if (await serves(setting)) return setting;
     throw new Error(`PHONE_TEMPORAL_BIN: ${setting} is not ${WANTED}.`);
   }
   const onPath = which.sync('temporal', { all: true, nothrow: true }) ?? [];

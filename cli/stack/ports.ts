@@ -9,11 +9,11 @@ const HIGHEST_PORT = 32_000;
 const MAX_TRIES = 100;
 
 /** Why the port cannot be listened on, such as `EADDRINUSE`; undefined when it can. */
-export function portProblem(port: number): Promise<string | undefined> {
+export function portProblem(port: number, address = LOOPBACK): Promise<string | undefined> {
   return new Promise((resolve) => {
     const probe = createServer((socket) => socket.destroy());
     probe.once('error', (error: NodeJS.ErrnoException) => resolve(error.code));
-    probe.listen(port, LOOPBACK, () => probe.close(() => resolve(undefined)));
+    probe.listen(port, address, () => probe.close(() => resolve(undefined)));
   });
 }
 

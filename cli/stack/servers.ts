@@ -2,6 +2,7 @@ import { randomBytes, randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../core/errors.js';
 import { liveClaims, stakeClaim } from './claims.js';
 import { readJson, writePrivateJson } from './files.js';
 import type { Progress } from './install.js';
@@ -11,6 +12,7 @@ import { type ServerProcess, stopLeftovers } from './server-process.js';
 import { startTemporal } from './temporal.js';
 
 const LOCK_TRIES = 5;
+const REVIVE_DELAY_MS = 1000;
 
 interface Ports {
   postgres: number;
@@ -24,12 +26,15 @@ export interface ServersOptions extends Progress {
   ports?: Partial<Ports>;
   /** Serve Temporal's web UI. */
   ui?: boolean;
+  /** Restart a server that dies by itself. */
+  revive?: boolean;
 }
 
 export interface Servers {
   databaseUrl: string;
   temporalAddress: string;
-  temporalUiUrl?: string;
+  /** Served only with `ui`. */
+  temporalUiUrl: string;
   postgres: ServerProcess;
   temporal: ServerProcess;
   /** Stops both, and keeps their data. */
@@ -52,7 +57,7 @@ async function lockDataDir(dataDir: string): Promise<() => void> {
 }
 
 async function settle(dataDir: string, preferred: Partial<Ports> = {}) {
-  const path = join(dataDir, 'servers.json');
+  const path = join(dataDir, 'fabric-servers.json');
   const last = readJson<{ password: string; ports: Ports }>(path);
   if (!last && existsSync(join(dataDir, 'postgres'))) {
     throw new Error(`${path}, which holds the database's password, is missing. Restore it, or use a new data folder.`);
@@ -69,31 +74,48 @@ async function settle(dataDir: string, preferred: Partial<Ports> = {}) {
   return state;
 }
 
+function reviveOnCrash(server: ServerProcess, { say, signal }: Progress): void {
+  server.onCrash = async (crash) => {
+    say?.(`${crash.message}\nStarting it again.`);
+    try {
+      await sleep(REVIVE_DELAY_MS, undefined, { signal });
+      await server.start(signal);
+    } catch (error) {
+      if (!signal?.aborted) say?.(messageOf(error));
+    }
+  };
+}
+
 /** Starts a private PostgreSQL and Temporal on loopback, with their data in `dataDir`. */
 export async function startServers(options: ServersOptions): Promise<Servers> {
   const dataDir = resolve(options.dataDir);
   const unlock = await lockDataDir(dataDir);
   const started: ServerProcess[] = [];
-  const close = () => Promise.all(started.splice(0).map((server) => server.stop())).then(unlock);
+  const ending = new AbortController();
+  async function close() {
+    ending.abort();
+    await Promise.all(started.splice(0).map((server) => server.stop()));
+    unlock();
+  }
   try {
     await stopLeftovers(dataDir);
     const { password, ports } = await settle(dataDir, options.ports);
     const uiPort = options.ui ? ports.temporalUi : undefined;
-    const failed = new AbortController();
-    const signal = AbortSignal.any([failed.signal, ...(options.signal ? [options.signal] : [])]);
+    const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
     const progress = { say: options.say, signal };
     const [postgres, temporal] = await Promise.all(
       [
         startPostgres({ dataDir, port: ports.postgres, password }, progress),
         startTemporal({ dataDir, port: ports.temporal, uiPort }, progress),
-      ].map((starting) => starting.catch((error) => failed.abort(error))),
+      ].map((starting) => starting.catch((error) => ending.abort(error))),
     );
     started.push(...[postgres, temporal].filter((server) => server !== undefined));
     if (!postgres || !temporal) throw signal.reason;
+    if (options.revive) for (const server of started) reviveOnCrash(server, progress);
     return {
       databaseUrl: postgresUrl(ports.postgres, password),
       temporalAddress: `${LOOPBACK}:${ports.temporal}`,
-      temporalUiUrl: uiPort ? `http://${LOOPBACK}:${uiPort}` : undefined,
+      temporalUiUrl: `http://${LOOPBACK}:${ports.temporalUi}`,
       postgres,
       temporal,
       close,

@@ -1,0 +1,42 @@
+import { pino } from 'pino';
+import { ensureAdmin } from '../../api/admin-jwt.js';
+import { startApi } from '../../api/server.js';
+import { PhoneFabric } from '../../client/index.js';
+import type { Settings } from '../../core/settings.js';
+import { Database } from '../../store/database.js';
+import { registerMockDevices } from '../../store/devices.js';
+import { migrate } from '../../store/migrate.js';
+import { ADMIN_JWT_TTL_SECONDS, type DevCredentials } from './dev-credentials.js';
+
+export type StartWorker = typeof import('../../workers/worker.js').startWorker;
+
+interface RoleOptions {
+  settings: Settings;
+  credentials: DevCredentials;
+  /** Absent when the fabric runs no worker. */
+  startWorker?: StartWorker;
+  /** Takes what must be stopped later, in the order of starting. */
+  defer(close: () => Promise<void>): void;
+  signal: AbortSignal;
+}
+
+async function registerPhones({ DATABASE_URL, PHONE_HOST, PHONE_MOCK_DEVICES }: Settings): Promise<void> {
+  const db = new Database(DATABASE_URL);
+  await registerMockDevices(db, PHONE_HOST, PHONE_MOCK_DEVICES).finally(() => db.close());
+}
+
+/** Runs `migrate`, `worker`, `api` and `admin-jwt` in this process. */
+export async function startRoles({ settings, credentials, startWorker, defer, signal }: RoleOptions) {
+  const log = pino({ level: settings.PHONE_LOG_LEVEL }, process.stderr);
+  await migrate(settings.DATABASE_URL);
+  const freshJwt = await ensureAdmin(settings, { ttlSeconds: ADMIN_JWT_TTL_SECONDS });
+  signal.throwIfAborted();
+  const worker = await startWorker?.(settings, log);
+  if (worker) defer(() => worker.close());
+  else await registerPhones(settings);
+  signal.throwIfAborted();
+  const api = await startApi(settings, log);
+  defer(() => api.close());
+  const accepts = (jwt: string) => new PhoneFabric({ url: api.url, jwt }).me().then(Boolean, () => false);
+  return { url: api.url, adminJwt: await credentials.adminJwt(freshJwt, accepts) };
+}
