@@ -1,0 +1,3 @@
+# Temporal's dynamic configuration: the settings that shorten a step.
+system.enableActivityEagerExecution: [{ value: true }]
+history.transferProcessorMaxPollRPS: [{ value: 1000 }]
