@@ -1,8 +1,16 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
 import { messageOf } from '../core/errors.js';
+import { registerAudit } from './commands/audit.js';
+import { registerDemo } from './commands/demo.js';
 import { registerDev } from './commands/dev.js';
+import { registerDevices } from './commands/devices.js';
+import { registerHalt } from './commands/halt.js';
+import { registerMcp } from './commands/mcp.js';
+import { registerPrincipals } from './commands/principals.js';
 import { registerScreen } from './commands/screen.js';
+import { registerSessions } from './commands/sessions.js';
+import { registerTokens } from './commands/tokens.js';
 
 // Command modules only declare. Each imports its implementation when it runs, which keeps start-up short.
 const program = new Command('phone-fabric')
@@ -10,6 +18,14 @@ const program = new Command('phone-fabric')
   .showSuggestionAfterError();
 
 registerDev(program);
+registerDemo(program);
+registerTokens(program);
+registerSessions(program);
+registerHalt(program);
+registerDevices(program);
+registerPrincipals(program);
+registerAudit(program);
+registerMcp(program);
 registerScreen(program);
 
 try {

@@ -1,0 +1,68 @@
+import { type Command, Option } from 'commander';
+import { TOKEN_STATUSES } from '../../core/lifecycle.js';
+import { CREDENTIALS_HELP, duration, examples, lazily, list, paged, subcommand, whole } from './declare.js';
+
+const load = () => import('../remote/tokens.js');
+const loadGrants = () => import('../remote/grants.js');
+
+function withGrantOptions(command: Command, isRoot: boolean): Command {
+  const unless = (fallback: string) => (isRoot ? ` (default: ${fallback})` : '');
+  const needed = (option: Option) => option.makeOptionMandatory(isRoot);
+  return command
+    .requiredOption('--subject <id>', 'the agent that will hold the token')
+    .addOption(needed(new Option('--apps <list>', "packages that it may use; '*' is any, '' is none").argParser(list)))
+    .addOption(needed(new Option('--budget <n>', 'units to spend on starts, actions and looks').argParser(whole)))
+    .option('--ttl <time>', `how long each session lasts${unless("the fabric's, 10m unless changed")}`, duration)
+    .option('--expires <time>', `how long the token lasts${unless('24h')}`, duration)
+    .option('--max-actions <n>', 'actions in each session', whole)
+    .option('--max-uses <n>', 'charged steps in all', whole)
+    .option('--max-sessions <n>', 'phones held at once', whole)
+    .option('--devices <list>', 'ids, kinds or labels of the phones that it may lease', list)
+    .option('--no-screenshot', 'no pixels and no points, only the text screen')
+    .option(
+      '--permissions <list>',
+      `of phone.use, phone.persist, phone.install, phone.intent, phone.grant${unless('phone.use')}`,
+      list,
+    )
+    .addOption(
+      new Option('--mcp-config [transport]', "print an MCP client's config").choices(['stdio', 'http']).preset('stdio'),
+    )
+    .addOption(
+      new Option('--env', "print shell exports of the agent's three variables").conflicts(['mcpConfig', 'json']),
+    )
+    .addOption(new Option('--secret-only', 'print only the att_ secret').conflicts(['mcpConfig', 'env', 'json']))
+    .option('--agent-jwt <jwt>', "for --mcp-config and --env: the subject's JWT (default: an admin issues one)");
+}
+
+export function registerTokens(program: Command): void {
+  const tokens = program
+    .command('tokens')
+    .description('Mint, narrow, list and revoke capability tokens')
+    .addHelpText('after', CREDENTIALS_HELP);
+
+  withGrantOptions(subcommand(tokens, 'mint', 'Lend an agent a phone; the secret is shown only once'), true)
+    .addHelpText(
+      'after',
+      examples(
+        'phone-fabric tokens mint --subject bot --apps com.example.notes --budget 50 --ttl 5m --expires 7d',
+        "phone-fabric tokens mint --subject claude --apps '*' --budget 500 --mcp-config > .mcp.json",
+      ),
+    )
+    .action(lazily(loadGrants, 'mint'));
+  withGrantOptions(
+    subcommand(tokens, 'attenuate', 'Derive a narrower token from PHONE_FABRIC_TOKEN; what is left out is inherited'),
+    false,
+  )
+    .addHelpText('after', examples('phone-fabric tokens attenuate --subject helper --budget 10 --expires 1h'))
+    .action(lazily(loadGrants, 'attenuate'));
+  paged(subcommand(tokens, 'list', 'List tokens as a tree, newest first'))
+    .addOption(new Option('--status <status>', 'only tokens in this state').choices(TOKEN_STATUSES))
+    .option('--subject <id>', "only this agent's")
+    .option('--issuer <id>', "only this owner's")
+    .option('--parent <id>', "only this token's children")
+    .action(lazily(load, 'list'));
+  subcommand(tokens, 'show <id>', 'Show a token and what is left of it').action(lazily(load, 'show'));
+  subcommand(tokens, 'revoke <id>', 'Revoke a token and its descendants, and end their sessions').action(
+    lazily(load, 'revoke'),
+  );
+}

@@ -1,0 +1,113 @@
+import { open, writeFile } from 'node:fs/promises';
+import type { ActResult, Observation, PhoneFabric, RequestOf } from '../../client/index.js';
+import { type ActionType, actionSchema } from '../../core/actions.js';
+import { messageOf } from '../../core/errors.js';
+import { validate } from '../../core/validate.js';
+import { connect } from './connect.js';
+import { type OutputOptions, print, remark } from './output.js';
+import { sessionFields } from './sessions.js';
+import { fields, table } from './table.js';
+
+/** The field that `act`'s second argument fills. */
+const VALUE_FIELD: Record<ActionType, string | undefined> = {
+  launch: 'package',
+  stop: 'package',
+  uninstall: 'package',
+  tap: 'target',
+  long_press: 'target',
+  type: 'text',
+  swipe: 'direction',
+  scroll: 'direction',
+  key: 'key',
+  back: undefined,
+  home: undefined,
+  wait: 'text',
+  open_url: 'url',
+  intent: 'action',
+  install: 'upload',
+};
+
+type LookOptions = OutputOptions & { look: boolean };
+
+interface ActOptions extends LookOptions {
+  target?: string;
+  replace?: boolean;
+  submit?: boolean;
+  until?: string;
+  gone?: boolean;
+  timeout?: number;
+  package?: string;
+}
+
+const formatOf = ({ json }: OutputOptions) => (json ? 'json' : 'text');
+const observeOf = (options: LookOptions) => (options.look ? formatOf(options) : undefined);
+
+function screenLines({ package: app, budget_remaining, tree }: Observation): string[] {
+  return [`App ${app ?? 'unknown'}; budget left ${budget_remaining}`, ...String(tree).split('\n')];
+}
+
+function attachedLines({ observation, observation_error }: Pick<ActResult, 'observation' | 'observation_error'>) {
+  if (observation_error) return [`The screen was not read: ${observation_error.message}`];
+  return observation ? screenLines(observation) : [];
+}
+
+function parseJson(text: string): object {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`An argument that starts with { must be JSON: ${messageOf(error)}`);
+  }
+}
+
+const isJson = (text: string) => text.trimStart().startsWith('{');
+const selectorOf = (text: string) => (isJson(text) ? parseJson(text) : { text });
+const targetOf = (text: string) => (/^(node-)?\d+$|^[\w.]+:id\//.test(text) ? text : selectorOf(text));
+
+function actionOf(type: string, value: string | undefined, options: ActOptions) {
+  const { json, look, target, until, timeout, ...asGiven } = options;
+  const field = Object.hasOwn(VALUE_FIELD, type) ? VALUE_FIELD[type as ActionType] : 'value';
+  if (value !== undefined && (!field || isJson(type))) throw new Error('This action takes no value after it.');
+  return validate(actionSchema, {
+    ...(isJson(type) ? parseJson(type) : { type }),
+    ...asGiven,
+    ...(target !== undefined && { target: targetOf(target) }),
+    ...(until !== undefined && { until: selectorOf(until) }),
+    ...(timeout !== undefined && { timeout: timeout * 1000 }),
+    ...(value !== undefined && field && { [field]: field === 'target' ? targetOf(value) : value }),
+  });
+}
+
+async function upload(fabric: PhoneFabric, path: string): Promise<string> {
+  // Opened first, so that a missing file is reported as that and not as a broken link.
+  const file = await open(path);
+  return (await fabric.upload(file.createReadStream())).id;
+}
+
+export async function start(options: LookOptions & RequestOf<'start'>) {
+  const { launch, state, device } = options;
+  const { session } = await (await connect()).start({ launch, state, device, observe: observeOf(options) });
+  print(options, session, () => [...fields(sessionFields(session)), '', ...attachedLines(session)]);
+  if (session.launch?.error) remark(`The launch failed: ${session.launch.error}: ${session.launch.message}`);
+}
+
+export async function look(id: string, options: OutputOptions & { screenshot?: string }) {
+  const input = { format: formatOf(options), screenshot: options.screenshot !== undefined } as const;
+  const observation = await (await connect()).observe(id, input);
+  const { screenshot, ...rest } = observation;
+  print(options, rest, () => screenLines(observation));
+  if (options.screenshot === undefined) return;
+  if (!screenshot) throw new Error(`No screenshot was taken: ${rest.screenshot_blocked_reason ?? 'it is blocked'}`);
+  await writeFile(options.screenshot, screenshot.data, 'base64');
+}
+
+export async function act(id: string, type: string, value: string | undefined, options: ActOptions) {
+  const fabric = await connect();
+  const action = actionOf(type, type === 'install' && value ? await upload(fabric, value) : value, options);
+  const result = await fabric.act(id, { ...action, observe: observeOf(options) });
+  print(options, result, () => [`Step ${result.seq} is done.`, ...attachedLines(result)]);
+}
+
+export async function apps(id: string, options: OutputOptions) {
+  const list = await (await connect()).apps(id);
+  print(options, list, () => table(list.apps, { PACKAGE: (it) => it.package, NAME: (it) => it.name }));
+}

@@ -1,0 +1,70 @@
+import { formatDuration } from '../../client/duration.js';
+import type { Caveats, RequestOf, Token } from '../../client/index.js';
+import { connect } from './connect.js';
+import { counted, type OutputOptions, print } from './output.js';
+import { fields, fromNow, type ListOptions, printList, table } from './table.js';
+
+export const caveatFields = (caveats: Caveats) => ({
+  apps: caveats.phone_allowed_apps,
+  'session ttl': formatDuration(caveats.phone_ttl_seconds),
+  'max actions': caveats.phone_max_actions,
+  'max sessions': caveats.phone_max_sessions,
+  devices: caveats.phone_devices,
+  screenshots: !caveats.phone_no_screenshot,
+});
+
+export const tokenFields = (token: Token) => ({
+  id: token.id,
+  status: token.status,
+  subject: token.subject,
+  issuer: token.issuer,
+  parent: token.parent_id ?? undefined,
+  permissions: token.permissions,
+  ...caveatFields(token.caveats),
+  'budget left': `${token.budget_remaining} of ${token.budget}`,
+  'uses left': token.max_uses === null ? undefined : `${token.uses_remaining} of ${token.max_uses}`,
+  expires: `${token.expires_at} (${fromNow(token.expires_at)})`,
+});
+
+/** Each token under its parent. One whose parent is not listed stands at the top. */
+function asTree(tokens: Token[]): (Token & { branch: string })[] {
+  const children = new Map(tokens.map((token) => [token.id, [] as Token[]]));
+  const tops: Token[] = [];
+  for (const token of tokens) (children.get(token.parent_id ?? '') ?? tops).push(token);
+  const rowsOf = (token: Token, branch: string, trunk: string): (Token & { branch: string })[] => [
+    { ...token, branch },
+    ...(children.get(token.id) ?? []).flatMap((child, index, { length }) =>
+      index === length - 1 ? rowsOf(child, `${trunk}└ `, `${trunk}  `) : rowsOf(child, `${trunk}├ `, `${trunk}│ `),
+    ),
+  ];
+  return tops.flatMap((token) => rowsOf(token, '', ''));
+}
+
+export async function list(options: ListOptions & RequestOf<'listTokens'>) {
+  const { status, subject, issuer, parent } = options;
+  const fabric = await connect();
+  const fetchAll = (page: { limit: number }) => fabric.each('listTokens', { status, subject, issuer, parent, ...page });
+  await printList(options, 'tokens', fetchAll, (tokens) =>
+    table(asTree(tokens), {
+      ID: (it) => it.id,
+      SUBJECT: (it) => it.branch + it.subject,
+      ISSUER: (it) => it.issuer,
+      STATUS: (it) => it.status,
+      'BUDGET LEFT': (it) => `${it.budget_remaining}/${it.budget}`,
+      EXPIRES: (it) => fromNow(it.expires_at),
+      APPS: (it) => it.caveats.phone_allowed_apps,
+    }),
+  );
+}
+
+export async function show(id: string, options: OutputOptions) {
+  const token = await (await connect()).getToken(id);
+  print(options, token, () => fields(tokenFields(token)));
+}
+
+export async function revoke(id: string, options: OutputOptions) {
+  const done = await (await connect()).revoke(id);
+  print(options, done, () => [
+    `Revoked ${counted(done.tokens_revoked, 'token')} and ended ${counted(done.sessions_ended, 'session')}.`,
+  ]);
+}
