@@ -1,0 +1,199 @@
+import type { Logger } from 'pino';
+import { messageOf } from '../../../core/errors.js';
+import type { Foreground, Screen } from '../../../core/screen/model.js';
+import type { Activity, ActivityQuery, AndroidEnrolment, Fence, Health, Input, InstalledApp, Phone } from '../phone.js';
+import type { AdbServer } from './adb-server.js';
+import { Cleaning } from './cleaning.js';
+import { CRASH_LOG, lastCrashIn } from './crash-log.js';
+import { DumpSource } from './dump-source.js';
+import { closePorts } from './firewall.js';
+import { Hands } from './hands.js';
+import { fieldAt, hasKeysFor } from './keystrokes.js';
+import { deviceError, Link, offline, requireLive } from './link.js';
+import { Notes } from './notes.js';
+import {
+  activitiesIn,
+  agentPackage,
+  HOME_QUERY,
+  LAUNCHABLE_QUERY,
+  launchablePackagesIn,
+  resolveActivity,
+} from './packages.js';
+import { sh } from './script.js';
+import { suspendAllBut, undoSuspension } from './suspension.js';
+import { chooseTransport, type Transport, type TransportChoice } from './transport.js';
+import { Viewer } from './viewer.js';
+
+const OLDEST_API = 28;
+const PROBE_TIMEOUT_MS = 8000;
+const FACTS = [sh`getprop sys.boot_completed`, sh`getprop ro.build.version.sdk`, HOME_QUERY] as const;
+
+export type AndroidOptions = Omit<AndroidEnrolment, 'transport'> & { transport: TransportChoice };
+
+interface Connection extends Transport {
+  apiLevel: number;
+}
+
+/** One phone behind adb. Only connections live here; whatever a session needs is on the phone or in its notes. */
+export class AndroidPhone implements Phone {
+  readonly enforcesFence = false;
+  private readonly link: Link;
+  private readonly viewer: Viewer;
+  private readonly notes: Notes;
+  private home: Activity = { package: '', name: '' };
+  private connection?: Promise<Connection>;
+
+  constructor(
+    private readonly adb: AdbServer,
+    private readonly options: AndroidOptions,
+    private readonly log: Logger,
+  ) {
+    this.link = new Link(adb.client, options.serial);
+    this.viewer = new Viewer(this.link, () => this.home);
+    this.notes = new Notes(options.notes);
+  }
+
+  async probe(): Promise<Health> {
+    try {
+      const obstacle = await this.adb.attach(this.options.serial);
+      if (obstacle) throw new Error(obstacle);
+      if (this.connection) await this.recheck(await this.connection);
+      this.connection ??= this.connect((apkPath) => this.adb.install(this.options.serial, apkPath));
+      const { name, reason } = await this.connection;
+      return { online: true, transport: name, transportReason: reason };
+    } catch (error) {
+      await this.disconnect();
+      return { online: false, reason: messageOf(error) };
+    }
+  }
+
+  async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
+    await this.foreground();
+    requireLive(fence);
+    await undoSuspension(this.link, this.notes);
+    const [clock] = await this.link.ask([sh`echo $EPOCHREALTIME`]);
+    await this.notes.update({ leasedAt: Number(clock.text), crashReportedAt: {} });
+    const foreground = await this.goHome(fence);
+    if (this.options.wipe && allowedApps !== 'any') {
+      await suspendAllBut(this.link, this.notes, [...allowedApps, this.home.package]);
+    }
+    return foreground;
+  }
+
+  async endLease({ wipe }: { wipe: boolean }, fence: Fence): Promise<void> {
+    if (wipe && !this.options.wipe) throw deviceError('This phone was not enrolled for wiping.');
+    requireLive(fence);
+    await undoSuspension(this.link, this.notes);
+    if (!wipe) return;
+    const { apiLevel } = await this.connected();
+    // A locked phone says that its clipboard is empty, and a lock that a lease set must not pass on.
+    await this.foreground();
+    await new Cleaning(this.link, this.notes, { apiLevel, launcher: this.home.package }, fence).run();
+    await this.goHome(fence);
+  }
+
+  async read({ settled = false } = {}): Promise<Screen> {
+    const { server } = await this.connected();
+    return this.viewer.read(server ?? new DumpSource(this.link), settled);
+  }
+
+  async foreground(): Promise<Foreground> {
+    await this.connected();
+    return this.viewer.foreground();
+  }
+
+  screenshot(): Promise<Buffer> {
+    return this.viewer.screenshot();
+  }
+
+  async apps(): Promise<InstalledApp[]> {
+    const [launchable] = await this.link.ask([LAUNCHABLE_QUERY]);
+    return launchablePackagesIn(launchable.text).map((name) => ({ package: name }));
+  }
+
+  resolve(query: ActivityQuery): Promise<Activity | null> {
+    return resolveActivity(this.link, query);
+  }
+
+  async canType(text: string): Promise<boolean> {
+    return hasKeysFor(text) || (await this.connected()).server !== undefined;
+  }
+
+  async perform(input: Input, fence: Fence): Promise<Foreground> {
+    const hands = new Hands(this.link, this.viewer, await this.connected(), fence);
+    if (input.type !== 'type') return hands.perform(input);
+    return hands.perform(input, fieldAt(this.viewer.last?.screen ?? (await this.read()), input.at));
+  }
+
+  async takeCrash(app: string, fence: Fence): Promise<string | null> {
+    const [[log], { leasedAt = 0, crashReportedAt }] = await Promise.all([
+      this.link.ask([CRASH_LOG]),
+      this.notes.read(),
+    ]);
+    const reportedAt = Object.hasOwn(crashReportedAt, app) ? crashReportedAt[app] : undefined;
+    const crash = lastCrashIn(log.text, app, reportedAt ?? leasedAt);
+    const { role, about } = await this.foreground();
+    const hasDialog = role === 'crash_dialog' && about === app;
+    // Stopping the app closes its dialog, whatever buttons that has and in whatever language.
+    if (hasDialog) await this.perform({ type: 'stop', package: agentPackage(app) }, fence);
+    if (crash) await this.notes.update({ crashReportedAt: { ...crashReportedAt, [app]: crash.atSeconds } });
+    return crash?.text ?? (hasDialog ? `${app} crashed or stopped responding, and left no log.` : null);
+  }
+
+  close(): Promise<void> {
+    return this.disconnect();
+  }
+
+  /** Safe to repeat, so a lost link here is only `device_offline`. */
+  private async goHome(fence: Fence): Promise<Foreground> {
+    requireLive(fence);
+    await this.link.ask([sh`cmd statusbar collapse; input keyevent KEYCODE_HOME; sleep 0.3`]);
+    return this.viewer.foreground();
+  }
+
+  /** A step may arrive before this worker's first probe. Only a probe installs, since that spawns adb. */
+  private connected(): Promise<Connection> {
+    this.connection ??= this.connect(() => Promise.reject(offline('its automation server is not installed yet')));
+    return this.connection;
+  }
+
+  private async connect(install: (apkPath: string) => Promise<void>): Promise<Connection> {
+    try {
+      const apiLevel = await this.readFacts();
+      const transport = await chooseTransport(this.link, this.options.transport, install);
+      this.log.info(
+        { serial: this.options.serial, transport: transport.name, reason: transport.reason },
+        'phone connected',
+      );
+      return { ...transport, apiLevel };
+    } catch (error) {
+      this.connection = undefined;
+      throw error;
+    }
+  }
+
+  private async recheck({ server }: Connection): Promise<void> {
+    await this.readFacts();
+    // Android empties its firewall when its network service restarts.
+    if (server && this.options.transport === 'auto' && (await closePorts(this.link))) await this.disconnect();
+  }
+
+  private async readFacts(): Promise<number> {
+    const [booted, sdk, home] = await this.link.ask(FACTS, PROBE_TIMEOUT_MS);
+    const [launcher] = activitiesIn(home.text);
+    if (booted.text.trim() !== '1' || !launcher || launcher.name.endsWith('.FallbackHome')) {
+      throw offline('it is still starting, or has not been unlocked since it started');
+    }
+    const apiLevel = Number(sdk.text);
+    if (!(apiLevel >= OLDEST_API)) throw offline('the fabric needs Android 9 or later');
+    this.home = launcher;
+    return apiLevel;
+  }
+
+  private async disconnect(): Promise<void> {
+    const connection = this.connection;
+    this.connection = undefined;
+    await (await connection?.catch(() => undefined))?.server?.close();
+    this.link.close();
+  }
+}

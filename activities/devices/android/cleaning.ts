@@ -1,0 +1,116 @@
+import type { Fence } from '../phone.js';
+import { baselineOf, damageTo } from './baseline.js';
+import { DUMP_FOLDER } from './dump-source.js';
+import { takeInventory } from './inventory.js';
+import { deviceError, type Link, requireLive } from './link.js';
+import type { Notes } from './notes.js';
+import { type Script, sh } from './script.js';
+
+const TIMEOUT_MS = 300_000;
+const ACCOUNT_POLLS = 6;
+// They have no icon, and hold what users make.
+const PROVIDERS = ['contacts', 'telephony', 'calendar', 'media', 'downloads', 'userdictionary', 'blockednumber'].map(
+  (name) => `com.android.providers.${name}`,
+);
+// Android writes these again by itself.
+const SYSTEM_FILE = /\/\.nomedia$|\/\.thumbnails\/\.database_uuid$/;
+const SHELL_PACKAGE = 'com.android.shell';
+
+/** No command reaches the clipboard, so IClipboard is called by number. Its methods and arguments grew over time. */
+function clipboardCalls(apiLevel: number): { clear: Script; has: Script } {
+  const tail = apiLevel >= 34 ? sh`s16 '' i32 0 i32 0` : apiLevel >= 29 ? sh`i32 0` : sh``;
+  const call = (method: number) => sh`service call clipboard ${method} s16 ${SHELL_PACKAGE} ${tail}`;
+  return apiLevel >= 31 ? { clear: call(3), has: call(6) } : { clear: call(2), has: call(5) };
+}
+
+/** Takes away what a lease left, and then looks: each part gives what is still there. */
+export class Cleaning {
+  constructor(
+    private readonly link: Link,
+    private readonly notes: Notes,
+    private readonly phone: { apiLevel: number; launcher: string },
+    private readonly fence: Fence,
+  ) {}
+
+  async run(): Promise<void> {
+    const faults = [
+      ...(await this.apps()),
+      ...(await this.recentTasks()),
+      ...(await this.storage()),
+      ...(await this.clipboard()),
+      ...(await this.accounts()),
+    ];
+    await this.ask([sh`logcat -b main -b system -b crash -b events -c`, sh`rm -rf ${DUMP_FOLDER}`]);
+    if (faults.length > 0) throw deviceError(`The phone could not be cleaned: ${faults.join('; ')}.`);
+  }
+
+  private async apps(): Promise<string[]> {
+    const before = await takeInventory(this.link);
+    const baseline = await baselineOf(this.link, this.notes, before.packages);
+    const isAdded = (app: { name: string; isReplaceable: boolean }) =>
+      app.isReplaceable && !Object.hasOwn(baseline, app.name);
+    await this.ask(before.packages.filter(isAdded).map(({ name }) => sh`pm uninstall ${name}`));
+
+    const { packages, userApps, keyboards } = await takeInventory(this.link);
+    const holdsData = new Set([...userApps, ...keyboards, ...PROVIDERS, this.phone.launcher]);
+    const toClear = packages.map(({ name }) => name).filter((name) => holdsData.has(name));
+    const cleared = await this.ask(toClear.map((name) => sh`pm clear ${name}`));
+    return [
+      ...packages.filter(isAdded).map(({ name }) => `${name} could not be uninstalled`),
+      ...toClear.filter((_, index) => !cleared[index]?.text.startsWith('Success')).map((it) => `${it} kept its data`),
+      ...(await damageTo(baseline, this.link, packages)),
+    ];
+  }
+
+  private async recentTasks(): Promise<string[]> {
+    const list = async () => {
+      const [dump] = await this.ask([sh`dumpsys activity recents`]);
+      if (!dump.text.includes('RECENT TASKS')) throw deviceError("The phone's recent tasks could not be listed.");
+      const tasks = dump.text.match(/^\s*\* Recent #\d+: .*/gm) ?? [];
+      return tasks.filter((task) => !/ type=(home|recents)\b| StackId=0 /.test(task));
+    };
+    // From Android 11 a task is its own stack.
+    const stacks = (await list()).flatMap(
+      (task) => (task.match(/ StackId=(\d+)/) ?? task.match(/\{\w+ #(\d+)/))?.[1] ?? [],
+    );
+    await this.ask(stacks.map((id) => sh`am stack remove ${id}`));
+    return (await list()).length > 0 ? ['recent tasks remain'] : [];
+  }
+
+  private async storage(): Promise<string[]> {
+    const [volumes] = await this.ask([sh`sm list-volumes public`]);
+    const cards = [...volumes.text.matchAll(/ mounted ([\w-]+)$/gm)].map(([, uuid]) => `/storage/${uuid}/`);
+    const roots = ['/sdcard/', ...cards];
+    // Android/data and Android/obb went with each app's data, and the system's services keep writing there.
+    const [, left] = await this.ask([
+      sh`find ${roots} -mindepth 1 -delete`,
+      sh`find ${roots} -path '*/Android/data' -prune -o -path '*/Android/obb' -prune -o -type f -print`,
+    ]);
+    const files = left.text.split('\n').filter((line) => line && !SYSTEM_FILE.test(line));
+    return left.status !== 0 || files.length > 0 ? ['shared storage is not empty'] : [];
+  }
+
+  private async clipboard(): Promise<string[]> {
+    const { clear, has } = clipboardCalls(this.phone.apiLevel);
+    const [, answer] = await this.ask([clear, has]);
+    // No exception, then false.
+    return /Parcel\(\s*00000000 00000000\s+'/.test(answer.text) ? [] : ['the clipboard is not known to be empty'];
+  }
+
+  /** An account goes a moment after the app that made it. The shell has no right to remove any other. */
+  private async accounts(): Promise<string[]> {
+    for (let poll = 1; ; poll++) {
+      const [, { text }] = await this.ask([poll > 1 ? sh`sleep 1` : sh`:`, sh`dumpsys account`]);
+      const counts = [...text.matchAll(/^\s*Accounts: (\d+)/gm)].map(([, count]) => Number(count));
+      if (counts.length === 0) return ['its accounts could not be listed'];
+      if (counts.every((count) => count === 0)) return [];
+      const types = new Set([...text.matchAll(/^\s*Account \{.*, type=([\w.]+)\}$/gm)].map(([, type]) => type));
+      if (poll === ACCOUNT_POLLS) return [`an account (${[...types].join(', ')}) must be removed in Settings`];
+    }
+  }
+
+  private ask<const Scripts extends readonly Script[]>(scripts: Scripts) {
+    requireLive(this.fence);
+    return this.link.ask(scripts, TIMEOUT_MS);
+  }
+}

@@ -1,0 +1,43 @@
+import type { Link } from './link.js';
+import { allOf, type Script, sh } from './script.js';
+
+export const SERVER_PORT = 6790;
+// The server always streams the screen on a second port.
+const PORTS = [SERVER_PORT, 7810];
+// adbd runs as root (0) or shell (2000). Apps start at 10000.
+const SYSTEM_UIDS = '0-2000';
+// An app's uid, in the group that may open sockets.
+const AS_APP = '10000,10000,3003';
+
+// Only a debuggable build's `su` is tried: any other would put a prompt on the screen.
+const AS_ROOT = sh`
+  if (( USER_ID == 0 )); then root=; elif [[ $(getprop ro.debuggable) = 1 ]]; then root='su 0'; else root=false; fi
+  [[ $($root id -u) = 0 ]]`;
+
+function ensure(table: string, chain: string, rule: Script): Script {
+  const command = (verb: string) => sh`$root ${table} -w ${verb} ${chain} ${rule} -j REJECT --reject-with tcp-reset`;
+  return sh`${command('-C')} || { ${command('-I')} && ${command('-C')}; }`;
+}
+
+const RULES = allOf(
+  ['iptables', 'ip6tables'].flatMap((table) =>
+    PORTS.flatMap((port) => [
+      ensure(table, 'INPUT', sh`! -i lo -p tcp --dport ${port}`),
+      ensure(table, 'OUTPUT', sh`-o lo -p tcp --dport ${port} -m owner ! --uid-owner ${SYSTEM_UIDS}`),
+    ]),
+  ),
+);
+
+/** Closes the resident server's ports to the network and to apps. Says why it could not, or null if it has. */
+export async function closePorts(link: Link): Promise<string | null> {
+  const [root, rules] = await link.ask([AS_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
+  if (root.status !== 0) return 'the phone has no root';
+  return rules.status === 0 ? null : "the phone's firewall refused the rules";
+}
+
+/** With the server listening, tries its ports as an app would. */
+export async function confirmClosed(link: Link): Promise<string | null> {
+  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} nc -w 1 127.0.0.1 ${port}`));
+  const refused = attempts.every(({ status, text }) => status !== 0 && text.includes('Connection refused'));
+  return refused ? null : 'a trial connection as an app was not refused';
+}

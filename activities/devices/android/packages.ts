@@ -1,0 +1,102 @@
+import { FabricError } from '../../../core/errors.js';
+import { packageName } from '../../../core/fields.js';
+import type { Activity, ActivityQuery, Apk, Fence, Intent } from '../phone.js';
+import { deviceError, type Link, linkLost, requireLive, within } from './link.js';
+import { isServerPackage } from './resident-server.js';
+import { type Script, sh } from './script.js';
+
+const INSTALL_TIMEOUT_MS = 300_000;
+const LAUNCHER = sh`-a android.intent.action.MAIN -c android.intent.category.LAUNCHER`;
+// NEW_TASK and RESET_TASK_IF_NEEDED, as a launcher sets them.
+const LAUNCH_FLAGS = '0x10200000';
+const ASKS_THE_USER = /\.(ResolverActivity|ChooserActivity)\w*$/;
+// Debug builds list their tools' screens beside their own.
+const DEBUG_TOOL = /leakcanary|chucker/i;
+
+export const HOME_QUERY = sh`cmd package resolve-activity --brief -a android.intent.action.MAIN -c android.intent.category.HOME`;
+export const LAUNCHABLE_QUERY = sh`cmd package query-activities --brief ${LAUNCHER}`;
+
+export function activitiesIn(printed: string): Activity[] {
+  return [...printed.matchAll(/^\s*([\w.]+)\/([\p{L}\p{N}_.$]+)\s*$/gmu)].map(([, app = '', name = '']) => ({
+    package: app,
+    name: name.startsWith('.') ? app + name : name,
+  }));
+}
+
+export function launchablePackagesIn(printed: string): string[] {
+  return [...new Set(activitiesIn(printed).map((activity) => activity.package))].filter((app) => !isServerPackage(app));
+}
+
+/** A package that an agent may name. Quoting alone would let `--user` through as an option. */
+export function agentPackage(name: string): string {
+  if (!packageName.safeParse(name).success) throw new FabricError('invalid_request', 'package: not a package name.');
+  if (isServerPackage(name)) {
+    throw new FabricError('app_not_allowed', `${name} is part of the fabric itself. Choose another app.`, {
+      package: name,
+    });
+  }
+  return name;
+}
+
+function extraArguments([key, value]: [string, string | number | boolean]): Script {
+  if (typeof value === 'string') return sh`--es ${key} ${value}`;
+  if (typeof value === 'boolean') return sh`--ez ${key} ${String(value)}`;
+  const flag = value === (value | 0) ? '--ei' : Number.isSafeInteger(value) ? '--el' : '--ef';
+  return sh`${flag} ${key} ${value}`;
+}
+
+const filterArguments = ({ action, data }: Intent) => sh`-a ${action} ${data === undefined ? [] : ['-d', data]}`;
+
+export async function resolveActivity(link: Link, { package: app, intent }: ActivityQuery): Promise<Activity | null> {
+  if (app !== undefined && isServerPackage(app)) return null;
+  const scope = app === undefined ? [] : ['-p', agentPackage(app)];
+  const [found] = await link.ask([
+    intent
+      ? sh`cmd package resolve-activity --brief ${filterArguments(intent)} -c android.intent.category.DEFAULT ${scope}`
+      : sh`cmd package query-activities --brief ${LAUNCHER} ${scope}`,
+  ]);
+  const usable = activitiesIn(found.text).filter(
+    (it) => (app ?? it.package) === it.package && !ASKS_THE_USER.test(it.name) && !isServerPackage(it.package),
+  );
+  return usable.find((activity) => !DEBUG_TOOL.test(activity.name)) ?? usable[0] ?? null;
+}
+
+/** Names the component, so that the app that was checked is the one that opens. */
+export function startScript(activity: Activity, intent?: Intent): Script {
+  const what = intent
+    ? sh`${filterArguments(intent)} ${Object.entries(intent.extras ?? {}).map(extraArguments)}`
+    : sh`${LAUNCHER} -f ${LAUNCH_FLAGS}`;
+  return sh`am start -W -n ${`${agentPackage(activity.package)}/${activity.name}`} ${what}`;
+}
+
+/** `am start` exits 0 on most errors, and what it prints repeats the intent's data. */
+export function requireStarted(printed: string, activity: Activity, intent?: Intent): void {
+  if (/^Status: (ok|timeout)/m.test(printed)) return;
+  const app = activity.package;
+  if (/^Error.*(does not exist|unable to resolve)/m.test(printed)) {
+    if (intent) throw deviceError(`${app} no longer has the activity that handles this. Check that it is installed.`);
+    throw new FabricError('no_launcher_activity', `${app} has no activity to launch. Check that it is installed.`);
+  }
+  const isPrivate = /Permission Denial|do not have permission/.test(printed);
+  throw deviceError(`Android refused to start ${app}${isPrivate ? ': that activity is not open to other apps' : ''}.`);
+}
+
+export const failureCodeIn = (printed: string) =>
+  printed.match(/\b(?:INSTALL|DELETE)_[A-Z_]+/)?.[0] ?? 'no reason given';
+
+export async function install(link: Link, apk: Apk, fence: Fence): Promise<void> {
+  // With --pkg, Android itself refuses an APK that is not the package that was checked.
+  const command = sh`cmd package install -r -t --pkg ${agentPackage(apk.package)} -S ${apk.sizeBytes}`;
+  requireLive(fence);
+  const running = await link.spawn(command, () => apk.open());
+  const printed = await within(INSTALL_TIMEOUT_MS, running.output).catch((error) => {
+    running.stop();
+    throw linkLost(error);
+  });
+  if (!/^Success/m.test(printed)) {
+    throw new FabricError(
+      'install_failed',
+      `Android refused ${apk.package} (${failureCodeIn(printed)}). Check the APK.`,
+    );
+  }
+}

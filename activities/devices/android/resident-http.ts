@@ -1,0 +1,73 @@
+import http from 'node:http';
+import { Duplex } from 'node:stream';
+import { json } from 'node:stream/consumers';
+import { SERVER_PORT } from './firewall.js';
+import { type Link, within } from './link.js';
+
+const REQUEST_TIMEOUT_MS = 15_000;
+
+export interface Reply {
+  status: number;
+  sessionId?: string;
+  value: unknown;
+}
+
+/** Keeps one connection to the server's port, through adb. No port is opened on this host. */
+class AdbAgent extends http.Agent {
+  constructor(private readonly link: Link) {
+    super({ keepAlive: true });
+  }
+
+  override createConnection(_options: unknown, done?: (error: Error | null, stream: Duplex) => void): undefined {
+    this.link.open(`tcp:${SERVER_PORT}`).then(
+      (socket) => {
+        const pair = socket as unknown as Parameters<typeof Duplex.fromWeb>[0];
+        const stream = Duplex.fromWeb(pair, { allowHalfOpen: false });
+        stream.on('error', () => {}).once('close', () => socket.close());
+        void socket.closed.then(() => setImmediate(() => stream.destroy()));
+        done?.(null, stream);
+      },
+      (error) => done?.(error, undefined as never),
+    );
+  }
+
+  // The defaults call methods that only a TCP socket has.
+  override keepSocketAlive(): boolean {
+    return true;
+  }
+
+  override reuseSocket(): void {}
+}
+
+/** JSON over HTTP to the resident server. */
+export class ResidentHttp {
+  private readonly agent: AdbAgent;
+
+  constructor(link: Link) {
+    this.agent = new AdbAgent(link);
+  }
+
+  /** A GET, or with a body a POST. */
+  async call(path: string, body?: object): Promise<Reply> {
+    const headers = { 'content-type': 'application/json; charset=utf-8' };
+    const request = http.request({ agent: this.agent, method: body ? 'POST' : 'GET', path, headers });
+    const reply = new Promise<http.IncomingMessage>((resolve, reject) => {
+      request
+        .on('response', resolve)
+        .on('error', reject)
+        .end(body && JSON.stringify(body));
+    }).then(async (response) => {
+      // JSON.parse would quote the screen in its error.
+      const answer = await json(response).catch(() => Promise.reject(new Error('its answer was cut short')));
+      return { ...(answer as Omit<Reply, 'status'>), status: response.statusCode ?? 500 };
+    });
+    return within(REQUEST_TIMEOUT_MS, reply).catch((error) => {
+      request.destroy();
+      throw error;
+    });
+  }
+
+  close(): void {
+    this.agent.destroy();
+  }
+}

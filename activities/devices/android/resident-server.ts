@@ -1,0 +1,158 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../../core/errors.js';
+import type { Fence } from '../phone.js';
+import { deviceError, type Link, linkLost, offline, requireLive } from './link.js';
+import { type Reply, ResidentHttp } from './resident-http.js';
+import { sh } from './script.js';
+import { PAUSE, type Reading, type TreeSource } from './viewer.js';
+import { WINDOW_DUMP } from './window-dump.js';
+
+export const SERVER_PACKAGE = 'io.appium.uiautomator2.server';
+export const TEST_PACKAGE = `${SERVER_PACKAGE}.test`;
+export const STOP_SERVER = sh`am force-stop ${SERVER_PACKAGE}`;
+
+const START_TIMEOUT_MS = 30_000;
+const START_POLL_MS = 100;
+const SETTLE_READS = 8;
+const RUNNER = `${TEST_PACKAGE}/androidx.test.runner.AndroidJUnitRunner`;
+const SETTINGS = {
+  enableMultiWindows: true,
+  // It would put every app's toasts and notifications into the source.
+  enableNotificationListener: false,
+  waitForIdleTimeout: 0,
+  waitForSelectorTimeout: 0,
+  snapshotMaxDepth: 200,
+  shutdownOnPowerDisconnect: false,
+};
+// The server logs typed text, in debug lines and in its errors, unless its tag is silenced.
+const PREPARE = sh`setprop log.tag.appium S; dumpsys deviceidle whitelist ${`+${SERVER_PACKAGE}`}`;
+
+export const isServerPackage = (name: string) => name === SERVER_PACKAGE || name === TEST_PACKAGE;
+
+/** Only the code: the server's message may hold typed text. */
+const errorCodeOf = ({ value, status }: Reply) => (value as { error?: string } | null)?.error ?? `status ${status}`;
+
+/** Appium's server on the phone. Any worker may find it running, share its session, or start it again. */
+export class ResidentServer implements TreeSource {
+  private readonly http: ResidentHttp;
+  private sessionId?: string;
+  private starting?: Promise<void>;
+  /** Set while the server lives on this process's connection. */
+  private instrumentation?: object;
+
+  /** `beforeStart` throws if the server must not be started. */
+  constructor(
+    private readonly link: Link,
+    private readonly beforeStart: () => Promise<void>,
+  ) {
+    this.http = new ResidentHttp(link);
+  }
+
+  async isRunning(): Promise<boolean> {
+    return (await this.http.call('/status').catch(() => undefined))?.status === 200;
+  }
+
+  start(): Promise<void> {
+    this.starting ??= this.instrument().finally(() => {
+      this.starting = undefined;
+    });
+    return this.starting;
+  }
+
+  async readTree(settled: boolean): Promise<Reading> {
+    let xml = await this.source();
+    for (let read = 1; ; read++) {
+      const [, { text: windows }] = await this.link.ask([settled ? PAUSE : sh`:`, WINDOW_DUMP]);
+      if (typeof xml !== 'string') return { ...xml, windows };
+      if (!settled || read === SETTLE_READS) return { xml, windows };
+      const previous = xml;
+      xml = await this.source();
+      if (xml === previous) return { xml, windows };
+    }
+  }
+
+  /** Sets the text of the focused field of this app, and of no other. */
+  async setText(app: string, text: string, replace: boolean, fence: Fence): Promise<void> {
+    // A WebView is focused along with the field inside it.
+    const selector = `(//*[@focused="true" and @package="${app}"])[last()]`;
+    const found = await this.inSession('/element', { strategy: 'xpath', selector }).catch((error) => {
+      throw deviceError(`The automation server did not answer (${messageOf(error)}). Nothing was typed: try again.`);
+    });
+    const element = (found.value as { ELEMENT?: string } | null)?.ELEMENT;
+    if (!element) throw deviceError('No field has the focus, so nothing was typed. Look, and name the field.');
+    requireLive(fence);
+    const typed = await this.http
+      .call(`/session/${this.sessionId}/element/${element}/value`, { text, replace })
+      .catch((error) => Promise.reject(linkLost(error)));
+    if (typed.status !== 200) throw deviceError(`The field did not take the text (${errorCodeOf(typed)}). Look again.`);
+  }
+
+  /** A server whose instrumentation has gone can read nothing, so it is not left listening. */
+  async close(): Promise<void> {
+    this.http.close();
+    if (this.instrumentation) await this.link.ask([STOP_SERVER], 2000).catch(() => {});
+  }
+
+  private async source(): Promise<string | { fault: string }> {
+    const ask = () => this.inSession('/source').catch(() => undefined);
+    let reply = await ask();
+    if (!reply || isBroken(reply)) {
+      await this.start();
+      reply = await ask();
+    }
+    if (!reply) throw offline('its automation server does not answer');
+    return reply.status === 200
+      ? String(reply.value)
+      : { fault: `the automation server failed (${errorCodeOf(reply)})` };
+  }
+
+  /** For calls that change nothing, since they are sent again if another worker has replaced the session. */
+  private async inSession(path: string, body?: object): Promise<Reply> {
+    if (this.sessionId) {
+      const reply = await this.http.call(`/session/${this.sessionId}${path}`, body);
+      if (errorCodeOf(reply) !== 'invalid session id') return reply;
+    }
+    await this.join();
+    return this.http.call(`/session/${this.sessionId}${path}`, body);
+  }
+
+  private async join(): Promise<void> {
+    const [open] = (await this.http.call('/sessions')).value as { id: string }[];
+    const capabilities = { firstMatch: [{}], alwaysMatch: {} };
+    const id = open?.id ?? (await this.http.call('/session', { capabilities })).sessionId;
+    const applied = await this.http.call(`/session/${id}/appium/settings`, { settings: SETTINGS });
+    if (applied.status !== 200) throw new Error(errorCodeOf(applied));
+    this.sessionId = id;
+  }
+
+  private async instrument(): Promise<void> {
+    await this.beforeStart();
+    await this.link.ask([STOP_SERVER, PREPARE]);
+    this.http.close();
+    this.sessionId = undefined;
+    const running = await this.link.spawn(
+      sh`am instrument -w --no-hidden-api-checks -e disableAnalytics true ${RUNNER}`,
+    );
+    this.instrumentation = running;
+    void running.output
+      .catch(() => {})
+      .then(() => {
+        if (this.instrumentation === running) this.instrumentation = undefined;
+      });
+    let giveUpAt = performance.now() + START_TIMEOUT_MS;
+    while (!(await this.isRunning())) {
+      // Ours may have ended because another worker is starting its own, so that one gets a little time.
+      if (this.instrumentation !== running) giveUpAt = Math.min(giveUpAt, performance.now() + START_TIMEOUT_MS / 10);
+      if (performance.now() > giveUpAt) {
+        running.stop();
+        throw deviceError("The phone's automation server did not start. Try again shortly.");
+      }
+      await delay(START_POLL_MS);
+    }
+  }
+}
+
+/** The server outlives the worker that started it, but loses its hold on the screen. */
+function isBroken({ status, value }: Reply): boolean {
+  return status === 500 && /UiAutomation|DeadObject/.test(String((value as { message?: string } | null)?.message));
+}

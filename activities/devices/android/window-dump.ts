@@ -1,0 +1,118 @@
+import type { Rect } from '../../../core/screen/model.js';
+import { sh } from './script.js';
+
+const WANTED_LINES = [
+  'Display: mDisplayId=| cur=[0-9]|mCurrentFocus=|mFocusedApp=|mTopFocusedDisplayId=|mAwake=|^ *(showing|secure)=',
+  'Window #|^    mDisplayId=| package=|mAttrs=|^      p?fl=|mGivenContentInsets=|touchable region=|mFrame=| frame=|isVisible=',
+  'WINDOW MANAGER',
+].join('|');
+
+/** Prints what the window manager knows, and for a permission dialog who started it. */
+export const WINDOW_DUMP = sh`
+  w=$({ dumpsys window displays; dumpsys window windows; dumpsys window policy; } | grep -E ${WANTED_LINES})
+  print -r -- "$w"
+  case $w in *GrantPermissionsActivity*) dumpsys activity activities | grep -E 'Hist +#|launchedFromPackage=' ;; esac`;
+
+export interface ManagedWindow {
+  /** The window manager's own name for it. Titles are whatever the app chose. */
+  id: string;
+  title: string;
+  owner: string | null;
+  /** Such as BASE_APPLICATION, or a number where Android has no name for it. */
+  type: string;
+  flags: string[];
+  display: number;
+  visible: boolean;
+  frame: Rect | null;
+  /** The box around the part that takes touches, where the window narrows it. */
+  touchable: Rect | null;
+  /** How far below the top of its frame a keyboard starts. */
+  contentTop: number;
+}
+
+export interface FocusedActivity {
+  package: string;
+  name: string;
+  launchedFrom?: string;
+}
+
+export interface WindowDump {
+  size: { width: number; height: number } | null;
+  /** From top to bottom. */
+  windows: ManagedWindow[];
+  /** Each distinct answer that the dump gives for the main display. More than one is a disagreement. */
+  focusedWindowIds: string[];
+  focusedActivities: FocusedActivity[];
+  /** Keys would go to another display. */
+  focusIsElsewhere: boolean;
+  asleep: boolean;
+  keyguard: 'none' | 'swipe' | 'secure';
+}
+
+const RECT = /\[(-?\d+),(-?\d+)\]\[(-?\d+),(-?\d+)\]/.source;
+const FRAME = new RegExp(`(?:mFrame| frame)=${RECT}`);
+const VISIBLE_INSETS = new RegExp(`mGivenVisibleInsets=${RECT}`);
+const FOCUSED_APP = /^\s*mFocusedApp=.*?ActivityRecord\{(\w+) u\d+ ([\w.]+)\/([\w.$]+)/gm;
+
+function rectOf(match: RegExpMatchArray): Rect {
+  const [left, top, right, bottom] = match.slice(1, 5).map(Number) as [number, number, number, number];
+  return { left, top, right, bottom };
+}
+
+export function boxAround(rects: Rect[]): Rect | null {
+  if (rects.length === 0) return null;
+  const edge = (pick: typeof Math.min, side: keyof Rect) => pick(...rects.map((rect) => rect[side]));
+  const { min, max } = Math;
+  return { left: edge(min, 'left'), top: edge(min, 'top'), right: edge(max, 'right'), bottom: edge(max, 'bottom') };
+}
+
+function parseWindow(block: string): ManagedWindow {
+  const [header = '', ...lines] = block.split('\n');
+  const body = lines.join('\n');
+  const [, id = '', title = ''] = header.match(/Window\{(\w+) u\d+ (.*)\}:/) ?? [];
+  const frame = body.match(FRAME);
+  const region = body.match(/touchable region=(.*)/)?.[1] ?? '';
+  const insets = body.match(VISIBLE_INSETS);
+  return {
+    id,
+    title,
+    owner: body.match(/ package=(?!null\b)([\w.]+)/)?.[1] ?? null,
+    type: body.match(/ ty=(\w+)/)?.[1] ?? '',
+    flags: [...body.matchAll(/^ +p?fl=([\w ]*)/gm)].flatMap((match) => match[1]?.split(' ') ?? []),
+    display: Number(body.match(/mDisplayId=(\d+)/)?.[1] ?? 0),
+    visible: /^\s*isVisible=true/m.test(body) || !/^\s*isVisible=false/m.test(body),
+    frame: frame && rectOf(frame),
+    touchable: boxAround([...region.matchAll(/\((-?\d+),(-?\d+),(-?\d+),(-?\d+)\)/g)].map(rectOf)),
+    contentTop: insets ? rectOf(insets).top : 0,
+  };
+}
+
+const focusedIdsIn = (text: string) => [...text.matchAll(/^\s*mCurrentFocus=Window\{(\w+)/gm)].map((it) => it[1] ?? '');
+
+export function parseWindowDump(text: string): WindowDump {
+  // Android 9 prints the focus once, after the windows; later versions print it under each display.
+  const sections = text.split(/^(?=\s*Display: mDisplayId=|WINDOW MANAGER)/m);
+  const displayOf = (section: string) => section.match(/^\s*Display: mDisplayId=(\d+)/)?.[1] ?? '0';
+  const main = sections.filter((section) => displayOf(section) === '0').join('');
+  const topDisplay = text.match(/mTopFocusedDisplayId=(\d+)/)?.[1] ?? '0';
+  const size = main.match(/ cur=(\d+)x(\d+)/);
+  const activities = [...main.matchAll(FOCUSED_APP)].map(([, id, app = '', name = '']) => {
+    const record = new RegExp(`Hist +#\\d+: ActivityRecord\\{${id} .*\\n.*launchedFromPackage=([\\w.]+)`);
+    return [id, { package: app, name, launchedFrom: text.match(record)?.[1] }] as const;
+  });
+  const windowList = sections.filter((section) => section.startsWith('WINDOW MANAGER WINDOWS')).join('');
+  const isSet = (name: string) => new RegExp(`^\\s*${name}=true`, 'm').test(text);
+  return {
+    size: size && { width: Number(size[1]), height: Number(size[2]) },
+    windows: windowList
+      .split(/^ {2}Window #\d+ /m)
+      .slice(1)
+      .map(parseWindow),
+    focusedWindowIds: [...new Set(focusedIdsIn(main))],
+    focusedActivities: [...new Map(activities).values()],
+    focusIsElsewhere:
+      topDisplay !== '0' && sections.some((it) => displayOf(it) === topDisplay && focusedIdsIn(it).length > 0),
+    asleep: /\bmAwake=false/.test(text),
+    keyguard: isSet('showing') ? (isSet('secure') ? 'secure' : 'swipe') : 'none',
+  };
+}
