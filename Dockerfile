@@ -6,9 +6,9 @@ COPY . .
 RUN npm run build && npm prune --omit=dev --ignore-scripts
 
 FROM node:22-bookworm-slim
-# Temporal's native client verifies TLS servers against the system's certificates.
+# Temporal's native client verifies TLS servers against the system's certificates. Mock screenshots need a font.
 RUN apt-get update \
-  && apt-get install -y --no-install-recommends adb ca-certificates \
+  && apt-get install -y --no-install-recommends adb ca-certificates fontconfig fonts-dejavu-core \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o node -g node -m 700 /home/node/.android \
   && ln -s /app/dist/cli/main.js /usr/local/bin/phone-fabric

@@ -13,8 +13,8 @@ const LOG_LINES_SHOWN = 8;
 /** How long each server may take to stop, on SIGINT, before it is killed. */
 const STOP_GRACE_MS = {
   PostgreSQL: 15_000,
-  // It lingers over open long polls. Whatever it has acknowledged is on disk already.
-  Temporal: 1000,
+  // It drains for a second, and may linger over long polls. Whatever it has acknowledged is on disk already.
+  Temporal: 1500,
 };
 type ServerName = keyof typeof STOP_GRACE_MS;
 
