@@ -1,10 +1,11 @@
 import { FabricError } from '../errors.js';
-import { areaOf, centreOf, heightOf, holds, intersect, overlaps, widthOf, without } from './geometry.js';
+import { centreOf, contains, heightOf, holds, overlaps, widthOf, without } from './geometry.js';
 import type { Point, Rect } from './model.js';
 import { type Spot, subtree } from './spots.js';
 
 /** The centre is used only when a finger there stays this far from anything else. */
 const CLEARANCE_PX = 8;
+const WINDOWS = 'the keyboard, a system bar or another window';
 
 export function covered(by: string): FabricError {
   return new FabricError(
@@ -16,12 +17,13 @@ export function covered(by: string): FabricError {
 /** The largest part of the node that no other window covers. */
 export function visiblePart(spot: Spot): Rect {
   const [part] = without(spot.rect, spot.covers);
-  if (!part) throw covered('the keyboard, a system bar or another window');
+  if (!part) throw covered(WINDOWS);
   return part;
 }
 
 /** A point in one of `areas`, the earlier the better, where a touch reaches `target` and no other control. */
 export function aim(spots: Spot[], target: Spot, areas: Rect[]): Point {
+  if (areas.every((area) => without(area, target.covers).length === 0)) throw covered(WINDOWS);
   const path = new Map<Spot | null, Spot>();
   for (let step: Spot | null = target; step; step = step.parent) path.set(step.parent, step);
   const inside = new Set(subtree(target));
@@ -34,13 +36,10 @@ export function aim(spots: Spot[], target: Spot, areas: Rect[]): Point {
       overlaps(spot.rect, target.rect),
   );
   // An overlay of the same size is how some apps make the thing beneath it tappable.
-  const isOverlay = ({ rect }: Spot): boolean =>
-    areaOf(rect) === areaOf(target.rect) && areaOf(intersect(rect, target.rect)) === areaOf(rect);
+  const isOverlay = ({ rect }: Spot): boolean => contains(rect, target.rect) && contains(target.rect, rect);
   const onTop = rivals.filter((spot) => above.has(spot) && !isOverlay(spot));
   // Without a drawing order, a control that the target lies wholly within is taken to be its background.
-  const smaller = rivals.filter(
-    (spot) => inside.has(spot) || areaOf(intersect(spot.rect, target.rect)) < areaOf(target.rect),
-  );
+  const smaller = rivals.filter((spot) => inside.has(spot) || !contains(spot.rect, target.rect));
   const children = rivals.filter((spot) => inside.has(spot));
   for (const avoided of [smaller, children, []]) {
     const holes = [...target.covers, ...[...onTop, ...avoided].map(({ rect }) => rect)];

@@ -15,6 +15,12 @@ export function holds(rect: Rect, { x, y }: Point): boolean {
   return x >= rect.left && x < rect.right && y >= rect.top && y < rect.bottom;
 }
 
+export function contains(outer: Rect, inner: Rect): boolean {
+  return (
+    inner.left >= outer.left && inner.top >= outer.top && inner.right <= outer.right && inner.bottom <= outer.bottom
+  );
+}
+
 export function intersect(a: Rect, b: Rect): Rect {
   return {
     left: Math.max(a.left, b.left),
@@ -25,7 +31,7 @@ export function intersect(a: Rect, b: Rect): Rect {
 }
 
 export function overlaps(a: Rect, b: Rect): boolean {
-  return areaOf(intersect(a, b)) > 0;
+  return Math.max(a.left, b.left) < Math.min(a.right, b.right) && Math.max(a.top, b.top) < Math.min(a.bottom, b.bottom);
 }
 
 /** What is left of `rect` without the holes, as rectangles that may overlap, largest first. */

@@ -24,6 +24,8 @@ export interface UiNode {
   contentDesc?: string;
   hint?: string;
   resourceId?: string;
+  /** What a field says is wrong with its contents. */
+  error?: string;
   clickable?: boolean;
   longClickable?: boolean;
   scrollable?: boolean;

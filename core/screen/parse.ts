@@ -18,11 +18,11 @@ const FLAGS = [
   ['focused', 'focused'],
   ['password', 'password'],
 ] as const;
-const STRINGS = [
+/** Attributes that may repeat a password. */
+const TEXTS = [
   ['text', 'text'],
   ['content-desc', 'contentDesc'],
-  ['hint', 'hint'],
-  ['resource-id', 'resourceId'],
+  ['error', 'error'],
 ] as const;
 
 const FIELD_CLASS = /(EditText|AutoCompleteTextView|SearchAutoComplete)$/;
@@ -96,6 +96,9 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
         parent.children.push(node);
         open.push({ children: node.children, secret });
       },
+      oncomment(comment) {
+        closingTags += countClosingTags(comment);
+      },
       onclosetag(_tag, implied) {
         if (!implied) closingTags++;
         else if (xml[parser.endIndex - 1] !== '/') throw malformed();
@@ -106,8 +109,12 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
   );
   parser.end(xml);
   // The parser passes over a closing tag that matches nothing.
-  if (closingTags !== (xml.match(/<\//g)?.length ?? 0)) throw malformed();
+  if (closingTags !== countClosingTags(xml)) throw malformed();
   return { roots, hierarchy };
+}
+
+function countClosingTags(xml: string): number {
+  return xml.match(/<\//g)?.length ?? 0;
 }
 
 function toNode(tag: string, attributes: Attributes, secret: string | undefined, position: number): UiNode {
@@ -118,10 +125,12 @@ function toNode(tag: string, attributes: Attributes, secret: string | undefined,
     children: [],
   };
   for (const [attribute, flag] of FLAGS) if (attributes[attribute] === 'true') node[flag] = true;
-  for (const [attribute, key] of STRINGS) {
+  for (const [attribute, key] of TEXTS) {
     const value = attributes[attribute];
-    if (value && !(secret && echoes(value, secret) && key !== 'resourceId')) node[key] = value;
+    if (value && !(secret && echoes(value, secret))) node[key] = value;
   }
+  if (attributes.hint) node.hint = attributes.hint;
+  if (attributes['resource-id']) node.resourceId = attributes['resource-id'];
   if (attributes.enabled === 'false') node.disabled = true;
   if (FIELD_CLASS.test(node.className)) node.editable = true;
   const drawingOrder = Number(attributes['drawing-order']);

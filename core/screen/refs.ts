@@ -1,97 +1,126 @@
-import { areaOf } from './geometry.js';
-import { type Item, labelledBeside, labelsOf, type Outline } from './outline.js';
+import { type Item, labelledBeside, labelsOf } from './items.js';
+import type { Outline } from './outline.js';
 import { isToggle } from './roles.js';
-import { isList, type Spot } from './spots.js';
+import { isLarge, isList, type Spot } from './spots.js';
 
-/**
- * What a ref stood for: hashes of the node and of what stands around it, its place among the nodes that look the
- * same, how many of those there were, whether it lay in a row, and whether its surroundings told it from the others.
- * It holds no text from the screen.
- */
-type Identity = [self: string, context: string, ordinal: number, twins: number, inRow: 0 | 1, distinct: 0 | 1];
+/** What a ref stood for. It holds hashes, never text from the screen. */
+type Identity = [
+  self: string,
+  /** Its row's labels, or else the label beside or above it. */
+  context: string,
+  /** Its place among the nodes with the same `self`, and their number. */
+  ordinal: number,
+  twins: number,
+  /** 1 when its context is a row, outside which it means something else. */
+  inRow: number,
+  /** 1 when no twin shared its context. */
+  distinct: number,
+];
 
 /** By ref number. Null stands for the screen as a whole. */
 export type RefTable = Record<string, Identity | null>;
 
-/** Identities leave out position, a field's contents and a switch's state, so that those may change under a ref. */
-export function identify({ spots, items }: Outline): Map<Item, Identity> {
-  const rows = rowsOf(spots);
-  const rowLabels = new Map<Spot, string[]>();
-  for (const item of items) {
-    const row = rows.get(item.spot);
-    if (row && item.role !== 'input') append(rowLabels, row, ...item.labels);
-  }
-  const rowHashes = new Map([...rowLabels].map(([row, labels]) => [row, hash(labels)]));
+const STATE_WORDS = /\b(on|off|enabled|disabled)\b/gi;
 
+/** Identities leave out position, a field's contents and a switch's state, so that those may change under a ref. */
+export function identify(screen: Outline): Map<Item, Identity> {
+  const rowContextOf = rowContexts(screen);
   const identities = new Map<Item, Identity>();
   const twins = new Map<string, Identity[]>();
+  const sameContext = new Map<string, Identity[]>();
   let above = '';
-  items.forEach((item, index) => {
-    const row = rows.get(item.spot);
-    const labels = row && rowLabels.get(row);
-    // A row's summary often follows its switch or field, so only the title counts for those.
-    const byTitle = isToggle(item.role) || item.role === 'input';
-    const inRow = row && labels?.length ? (byTitle ? hash(labels.slice(0, 1)) : rowHashes.get(row)) : undefined;
-    const context = inRow ?? hash([labelledBeside(items, index)?.labels[0] ?? above]);
-    const identity: Identity = [selfOf(item), context, 0, 0, inRow ? 1 : 0, 0];
-    identity[2] = append(twins, identity[0], identity) - 1;
+  screen.items.forEach((item, index) => {
+    const self = selfOf(item);
+    const row = rowContextOf(item);
+    const context = row ?? hash([labelledBeside(screen.items, index)[0]?.labels[0] ?? above]);
+    const identity: Identity = [self, context, twins.get(self)?.length ?? 0, 0, row ? 1 : 0, 0];
+    append(twins, self, identity);
+    append(sameContext, `${self} ${context}`, identity);
     identities.set(item, identity);
     if (!item.actionable) above = item.labels[0] ?? above;
   });
-  for (const group of twins.values()) {
-    const byContext = new Map<string, Identity[]>();
-    for (const identity of group) append(byContext, identity[1], identity);
-    for (const identity of group) {
-      identity[3] = group.length;
-      identity[5] = byContext.get(identity[1])?.length === 1 ? 1 : 0;
-    }
-  }
+  for (const group of twins.values()) for (const identity of group) identity[3] = group.length;
+  for (const [only, second] of sameContext.values()) if (only && !second) only[5] = 1;
   return identities;
 }
 
 /** The item that is beyond doubt the one that the ref stood for. */
-export function findAgain(
-  screen: Outline,
-  [self, context, ordinal, twins, inRow, distinct]: Identity,
-): Item | undefined {
-  const alike = [...identify(screen)].filter(([, identity]) => identity[0] === self);
-  const atOrdinal = alike.length === twins ? alike[ordinal] : undefined;
-  if (atOrdinal && !inRow && (twins === 1 || atOrdinal[0].role === 'input')) return atOrdinal[0];
-  if (atOrdinal?.[1][1] === context) return atOrdinal[0];
-  const inContext = alike.filter(([, identity]) => identity[1] === context);
-  return inContext.length === 1 && distinct ? inContext[0]?.[0] : undefined;
+export function findAgain(screen: Outline, identity: Identity): Item | undefined {
+  const [self, context, ordinal, twins, inRow, distinct] = identity;
+  const alike = [...identify(screen)].filter(([, live]) => live[0] === self);
+  const [samePlace, live] = (alike.length === twins && alike[ordinal]) || [];
+  // A form's fields keep their order while placeholders and error messages come and go around them.
+  if (!inRow && samePlace && (twins === 1 || samePlace.role === 'input')) return samePlace;
+  if (live?.[1] === context) return samePlace;
+  const [only, second] = alike.filter(([, other]) => other[1] === context);
+  return distinct && !second ? only?.[0] : undefined;
 }
 
 function selfOf(item: Item): string {
   const { node } = item.spot;
-  // A field's placeholder goes when it is typed into, and a slider's label is its value.
-  const labels =
-    item.role === 'input' ? item.labels : item.role === 'slider' || item.role === 'list' ? [] : labelsOf(item);
-  const name = isToggle(item.role) ? labels.slice(0, 1) : labels;
-  return hash([node.package, node.className, node.resourceId ?? '', node.opens ?? '', ...name]);
+  return hash([node.package, node.className, node.resourceId ?? '', node.opens ?? '', ...nameOf(item)]);
 }
 
-/** Maps each node inside a list's row or a tappable card to that row or card. */
+/** The labels that stay the same while the control is used. */
+function nameOf(item: Item): string[] {
+  if (item.role === 'slider' || item.role === 'list') return [];
+  if (item.role === 'input') return item.labels;
+  return hasState(item) ? titleOf(labelsOf(item)) : labelsOf(item);
+}
+
+/** A row's summary often follows its switch, slider or field. */
+function hasState(item: Item): boolean {
+  return [item, ...item.children].some(({ role }) => isToggle(role) || role === 'slider' || role === 'input');
+}
+
+function titleOf(labels: string[]): string[] {
+  return labels.slice(0, 1).map((label) => label.replace(STATE_WORDS, ''));
+}
+
+/** For an item in a list's row or a tappable card, a hash of what that row says. Lists reuse a row's views. */
+function rowContexts({ spots, items }: Outline): (item: Item) => string | undefined {
+  const rows = rowsOf(spots);
+  const labels = new Map<Spot, string[]>();
+  const placeholders = new Set(items.filter(({ role }) => role === 'input').flatMap(({ parts }) => parts));
+  for (const item of items) {
+    const row = rows.get(item.spot);
+    if (row && item.role !== 'slider' && !placeholders.has(item)) append(labels, row, ...item.labels);
+  }
+  const byTitle = new Map<string, Spot[]>();
+  const hashes = new Map<Spot | undefined, { title: string; whole: string; count: number }>();
+  for (const [row, said] of labels) {
+    const title = hash(titleOf(said));
+    append(byTitle, title, row);
+    hashes.set(row, { title, whole: hash(said), count: said.length });
+  }
+  return (item) => {
+    const row = hashes.get(rows.get(item.spot));
+    if (!row?.count) return undefined;
+    if (hasState(item)) return byTitle.get(row.title)?.length === 1 ? row.title : row.whole;
+    return row.count > labelsOf(item).length ? row.whole : undefined;
+  };
+}
+
 function rowsOf(spots: Spot[]): Map<Spot, Spot> {
   const rows = new Map<Spot, Spot>();
   for (const spot of spots) {
     const { parent } = spot;
-    if (!parent) continue;
+    if (!parent || isLarge(spot)) continue;
+    // A ScrollView's only child is its whole content.
     const inList = isList(parent.node) || (parent.node.scrollable && parent.children.length > 1);
-    const isSmall = areaOf(spot.rect) * 2 <= areaOf(spot.window.bounds);
-    const row = isSmall && inList ? spot : (rows.get(parent) ?? (isSmall && spot.tappable ? spot : undefined));
+    const row = inList ? spot : (rows.get(parent) ?? (spot.tappable ? spot : undefined));
     if (row) rows.set(spot, row);
   }
   return rows;
 }
 
-function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, ...values: Value[]): number {
-  const group = groups.get(key) ?? [];
-  groups.set(key, group);
-  return group.push(...values);
+function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, ...values: Value[]): void {
+  const group = groups.get(key);
+  if (group) group.push(...values);
+  else groups.set(key, values);
 }
 
-/** Two 32-bit multiplicative hashes. They guard against accidents: an app can put what it likes under a finger anyway. */
+/** 52 bits against accidents only: an app can put what it likes under a finger anyway. */
 function hash(parts: string[]): string {
   const text = parts.join('\n');
   let [a, b] = [0x811c9dc5, text.length];
@@ -99,5 +128,5 @@ function hash(parts: string[]): string {
     a = Math.imul(a ^ text.charCodeAt(index), 0x01000193);
     b = Math.imul(b ^ text.charCodeAt(index), 0x5bd1e995) ^ (b >>> 15);
   }
-  return ((a >>> 0) * 2 ** 20 + (b >>> 12)).toString(36);
+  return (a >>> 0).toString(36) + (b >>> 12).toString(36);
 }

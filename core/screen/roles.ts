@@ -20,7 +20,7 @@ export function isToggle(role: Role): boolean {
   return role === 'switch' || role === 'checkbox' || role === 'radio';
 }
 
-export function toggleRole({ className }: UiNode): Role {
+function toggleRole({ className }: UiNode): Role {
   if (/Switch|Toggle/.test(className)) return 'switch';
   return /Radio/.test(className) ? 'radio' : 'checkbox';
 }
@@ -31,6 +31,8 @@ export function roleOf(spot: Spot): Role {
   if (node.checkable) return toggleRole(node);
   if (isSlider(node)) return 'slider';
   if (node.className.endsWith('Spinner')) return 'dropdown';
+  // A tappable row with nothing inside scrolls only its own long label.
+  if (spot.tappable && spot.children.length === 0) return 'button';
   if (node.scrollable || (isList(node) && !spot.tappable)) return 'list';
   if (spot.receiver === spot) return 'button';
   if (node.className.endsWith('ProgressBar')) return 'progress';

@@ -1,4 +1,4 @@
-import { areaOf, intersect, without } from './geometry.js';
+import { areaOf, heightOf, intersect, widthOf, without } from './geometry.js';
 import type { Layout, Rect, ScreenWindow, UiNode } from './model.js';
 
 /** A node in its place on the screen. */
@@ -17,17 +17,24 @@ export interface Spot {
   tappable: boolean;
   /** Itself or its nearest ancestor that takes a touch. */
   receiver: Spot | null;
+  /** It is selected, or lies in a selected wrapper. The current tab is often not clickable. */
+  selected: boolean;
+  inWebPage: boolean;
+  /** A list that takes the click itself, for rows that do not say that they are clickable. */
+  clicksForRows: boolean;
 }
 
-/** Older lists take the click themselves, on behalf of rows that do not say that they are clickable. */
 const ADAPTER_CLASS = /(ListView|GridView)$/;
 const SLIDER_CLASS = /(SeekBar|Slider|RatingBar)$/;
 
 export const isSlider = (node: UiNode): boolean => SLIDER_CLASS.test(node.className);
 export const isList = (node: UiNode): boolean =>
   ADAPTER_CLASS.test(node.className) || /RecyclerView$/.test(node.className);
-const clicksForRows = (node: UiNode): boolean =>
-  Boolean(node.clickable) && node.children.length > 0 && ADAPTER_CLASS.test(node.className);
+
+/** More than half of its window, and more than any one row. */
+export function isLarge({ rect, window }: Spot): boolean {
+  return areaOf(rect) * 2 > areaOf(window.bounds) && heightOf(rect) * 3 > widthOf(rect);
+}
 
 export function screenRect({ width, height }: Layout): Rect {
   return { left: 0, top: 0, right: width, bottom: height };
@@ -41,11 +48,25 @@ export function placeNodes(layout: Layout): Spot[] {
     const covers = layout.windows.slice(index + 1).map(({ bounds }) => bounds);
     const place = (node: UiNode, parent: Spot | null, clip: Rect): Spot => {
       const rect = intersect(node.bounds, clip);
-      const visible = without(rect, covers).length > 0;
-      const tappable = areaOf(rect) > 0 && isTappable(node, parent);
-      const receiver = parent?.receiver ?? null;
-      const spot: Spot = { node, parent, children: [], window, rect, covers, visible, tappable, receiver };
-      if (tappable || (node.longClickable && areaOf(rect) > 0)) spot.receiver = spot;
+      const inWebPage = parent?.inWebPage || node.className.endsWith('WebView');
+      const spot: Spot = {
+        node,
+        parent,
+        children: [],
+        window,
+        rect,
+        covers,
+        visible: without(rect, covers).length > 0,
+        tappable: false,
+        receiver: parent?.receiver ?? null,
+        selected: Boolean(node.selected || (parent?.selected && !parent.tappable && !node.clickable)),
+        inWebPage,
+        clicksForRows: !inWebPage && hasSilentRows(node),
+      };
+      if (areaOf(rect) > 0) {
+        spot.tappable = isTappable(spot);
+        if (spot.tappable || (node.longClickable && !spot.clicksForRows)) spot.receiver = spot;
+      }
       spots.push(spot);
       const inner = node.scrollable && areaOf(node.bounds) > 0 ? rect : clip;
       spot.children = node.children.map((child) => place(child, spot, inner));
@@ -56,9 +77,17 @@ export function placeNodes(layout: Layout): Spot[] {
   return spots;
 }
 
-function isTappable(node: UiNode, parent: Spot | null): boolean {
-  if (node.editable || isSlider(node) || (parent && clicksForRows(parent.node))) return true;
-  if (node.clickable) return !clicksForRows(node);
+function hasSilentRows({ className, children }: UiNode): boolean {
+  return ADAPTER_CLASS.test(className) && children.length > 0 && !children.some(isOneControl);
+}
+
+function isOneControl({ clickable, children }: UiNode): boolean {
+  return Boolean(clickable) || (children.length === 1 && children.every(isOneControl));
+}
+
+function isTappable({ node, parent, clicksForRows }: Spot): boolean {
+  if (node.editable || isSlider(node) || parent?.clicksForRows) return true;
+  if (node.clickable) return !clicksForRows;
   // A switch that is not clickable is worked through its row, if it has one.
   return Boolean(node.checkable) && !parent?.receiver?.tappable;
 }

@@ -1,6 +1,8 @@
 import type { ScreenFormat } from '../actions.js';
+import { contentsOf, type Item } from './items.js';
+import { clean } from './labels.js';
 import type { Layout } from './model.js';
-import { contentsOf, type Item, outline } from './outline.js';
+import { outline } from './outline.js';
 import { identify, type RefTable } from './refs.js';
 import type { Role } from './roles.js';
 
@@ -25,6 +27,8 @@ export interface TreeNode {
   hint?: string;
   /** A field's contents, exactly. Never a password's. */
   value?: string;
+  /** What a field says is wrong with its contents. */
+  error?: string;
   resource_id?: string;
   /** Present on everything that can be checked. */
   checked?: boolean;
@@ -47,7 +51,7 @@ export interface View {
   nextRef: number;
 }
 
-const STATES = ['disabled', 'selected', 'focused', 'password', 'filled', 'scrollable'] as const;
+const STATES = ['disabled', 'focused', 'password', 'filled', 'scrollable'] as const;
 
 /** What an agent is shown of a layout, with refs numbered from `firstRef`. */
 export function buildView(layout: Layout, { firstRef, format }: { firstRef: number; format: ScreenFormat }): View {
@@ -61,13 +65,13 @@ export function buildView(layout: Layout, { firstRef, format }: { firstRef: numb
   };
 
   const toNodes = (item: Item, inline = false): TreeNode[] => {
-    const parts = item.parts.filter((part) => part.spot.visible);
+    const parts = item.parts.filter((part) => part.spot.visible && part.labels.length > 0);
     if (!item.spot.visible) return [...parts, ...item.children].flatMap((child) => toNodes(child));
     const id = format === 'json' || item.actionable ? number(identities.get(item)) : undefined;
     // A row without a label of its own takes its title, so that the tappable node is the one with the text.
     const title = item.labels.length === 0 ? parts.shift() : undefined;
     const node: TreeNode = { ...id, ...describe(item, title?.labels ?? item.labels) };
-    if (title?.spot.node.selected) node.selected = true;
+    if ([item, ...item.parts].some(({ spot }) => spot.selected)) node.selected = true;
     if (inline) node.inline = true;
     node.children = [...parts.flatMap((part) => toNodes(part, true)), ...item.children.flatMap((it) => toNodes(it))];
     return [node];
@@ -103,8 +107,9 @@ function describe(item: Item, [label = '', description]: string[]): TreeNode {
   if (description) result.description = description;
   if (hint) result.hint = hint;
   if (value) result.value = value;
+  if (clean(node.error)) result.error = clean(node.error);
   if (node.resourceId) result.resource_id = node.resourceId;
-  if (item.toggle && !item.spot.node.editable) result.checked = Boolean(item.toggle.checked);
+  if (item.toggle) result.checked = Boolean(item.toggle.checked);
   if (node.longClickable) result.long_pressable = true;
   for (const state of STATES) if (node[state]) result[state] = true;
   if (item.toggle?.disabled) result.disabled = true;
