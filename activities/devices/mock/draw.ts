@@ -1,3 +1,4 @@
+import { heightOf, widthOf } from '../../../core/screen/geometry.js';
 import type { Rect, Screen, ScreenWindow, UiNode } from '../../../core/screen/model.js';
 import { appFor } from './apps/index.js';
 import { DISPLAY } from './views.js';
@@ -11,9 +12,11 @@ const WHITE = '#ffffff';
 const BACKGROUNDS = { app: '#fbfbfe', launcher: '#27405e', keyboard: '#e1e4ea', system_bar: '#15171a' };
 const SCRIM = '#5c5f66';
 const FONT_PX = 44;
-// The widest of the usual sans-serif fonts, DejaVu, averages this.
+// Roughly the average in DejaVu Sans, a wide font.
 const EM_PER_CHAR = 0.56;
 const LINE_SPACING = 1.25;
+// Text shrinks this far to fit its node, and is then cut short.
+const SMALLEST_FONT_SHARE = 0.6;
 
 interface Style {
   accent: string;
@@ -21,7 +24,7 @@ interface Style {
   fontPx: number;
 }
 
-const sizeOf = ({ left, top, right, bottom }: Rect) => ({ width: right - left, height: bottom - top });
+const sizeOf = (rect: Rect) => ({ width: widthOf(rect), height: heightOf(rect) });
 
 const inset = ({ left, top, right, bottom }: Rect, x: number, y: number): Rect => ({
   left: left + x,
@@ -54,8 +57,9 @@ function wrapped(text: string, columns: number, maxLines: number): string[] {
 
 function label(text: string, bounds: Rect, { ink, fontPx }: Style, align: 'left' | 'centre' | 'top' = 'left'): string {
   const { width, height } = sizeOf(bounds);
-  const fits = Math.sqrt((width * height) / (text.length * EM_PER_CHAR * LINE_SPACING * 1.5));
-  const size = Math.floor(Math.min(fontPx, height / LINE_SPACING, Math.max(fits, fontPx * 0.7)));
+  const rows = Math.max(1, Math.floor(height / (fontPx * LINE_SPACING)));
+  const fitsPx = (width * rows) / (text.length * EM_PER_CHAR);
+  const size = Math.floor(Math.min(fontPx, height / LINE_SPACING, Math.max(fitsPx, fontPx * SMALLEST_FONT_SHARE)));
   if (!text || width <= 0 || size < 4) return '';
   const step = size * LINE_SPACING;
   const lines = wrapped(text, Math.ceil(width / (size * EM_PER_CHAR)), Math.max(1, Math.floor(height / step)));

@@ -1,11 +1,12 @@
 import type { KeyName } from '../../../core/keys.js';
-import type { Point, UiNode } from '../../../core/screen/model.js';
+import { heightOf, holds } from '../../../core/screen/geometry.js';
+import type { Point } from '../../../core/screen/model.js';
 import { browser } from './apps/browser.js';
 import { settings } from './apps/settings.js';
 import { editFocused, type Scene } from './scene.js';
 import { inFront, installed, type MockState } from './state.js';
 import { closePage, goHome, startApp } from './tasks.js';
-import { type Behaviour, contains, nodeAt } from './views.js';
+import { type Behaviour, nodeAt } from './views.js';
 
 /** What touches and keys do. Touches return the label of what they hit. */
 
@@ -13,7 +14,7 @@ const TOUCH_SLOP_PX = 21;
 const LONG_PRESS_MS = 400;
 
 function behaviourAt({ screen, behaviours }: Scene, point: Point, wants: keyof Behaviour): Behaviour | undefined {
-  const root = screen.windows.findLast((window) => contains(window.bounds, point))?.root;
+  const root = screen.windows.findLast((window) => holds(window.bounds, point))?.root;
   const node = root && nodeAt(root, point, (it) => behaviours.get(it)?.[wants]);
   return node ? behaviours.get(node) : undefined;
 }
@@ -50,8 +51,7 @@ function back(state: MockState): void {
 
 function turnPage(scene: Scene, step: number): void {
   scene.turnPage?.(step);
-  const height = ({ bounds }: UiNode) => bounds.bottom - bounds.top;
-  for (const [node, { scrollBy }] of scene.behaviours) scrollBy?.(step * height(node));
+  for (const [node, { scrollBy }] of scene.behaviours) scrollBy?.(step * heightOf(node.bounds));
 }
 
 function openByKey(state: MockState, packageName: string): void {

@@ -1,3 +1,4 @@
+import { areaOf, intersect } from '../../../core/screen/geometry.js';
 import type { Rect, UiNode } from '../../../core/screen/model.js';
 import type { Field, List, Page, Row, Widget } from './app.js';
 import type { PageState } from './state.js';
@@ -25,10 +26,9 @@ function heightOf(widget: Widget): number {
 /** Android reports only the part of a node that its scrolling parent shows. */
 function clip(nodes: UiNode[], viewport: Rect): UiNode[] {
   return nodes.filter((node) => {
-    const [top, bottom] = [Math.max(node.bounds.top, viewport.top), Math.min(node.bounds.bottom, viewport.bottom)];
-    node.bounds = { ...node.bounds, top, bottom };
+    node.bounds = intersect(node.bounds, viewport);
     node.children = clip(node.children, viewport);
-    return top < bottom;
+    return areaOf(node.bounds) > 0;
   });
 }
 

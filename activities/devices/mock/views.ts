@@ -1,3 +1,4 @@
+import { holds } from '../../../core/screen/geometry.js';
 import type { Point, Rect, UiNode } from '../../../core/screen/model.js';
 import type { Field, Handlers } from './app.js';
 
@@ -23,9 +24,6 @@ export const box = (left: number, top: number, width: number, height: number): R
 });
 
 export const FULL_SCREEN = box(0, 0, DISPLAY.width, DISPLAY.height);
-
-export const contains = (rect: Rect, { x, y }: Point) =>
-  x >= rect.left && x < rect.right && y >= rect.top && y < rect.bottom;
 
 /** Makes the nodes of one package's window, and records what each does. */
 export class Views {
@@ -57,7 +55,7 @@ export class Views {
 
 /** As on Android, a touch goes to the deepest node under it that wants it, later siblings first. */
 export function nodeAt(node: UiNode, point: Point, wants: (node: UiNode) => unknown): UiNode | undefined {
-  if (!contains(node.bounds, point)) return undefined;
+  if (!holds(node.bounds, point)) return undefined;
   for (const child of node.children.toReversed()) {
     const hit = nodeAt(child, point, wants);
     if (hit) return hit;
