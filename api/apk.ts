@@ -1,6 +1,7 @@
-import { open } from 'node:fs/promises';
+import { type FileHandle, open } from 'node:fs/promises';
+import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { type Entry, openPromise, type ZipFile } from 'yauzl';
+import { type Entry, fromRandomAccessReaderPromise, RandomAccessReader, type ZipFile } from 'yauzl';
 import { FabricError, messageOf } from '../core/errors.js';
 import { packageInManifest } from './apk-manifest.js';
 
@@ -9,14 +10,45 @@ const MAX_MANIFEST_BYTES = 8 * 1024 * 1024;
 const ZIP64_LOCATOR = Buffer.from('PK\x06\x07', 'latin1');
 // The 20-byte ZIP64 locator comes just before the 22-byte end record.
 const LOCATOR_TO_COMMENT_BYTES = 42;
+const READ_AHEAD_BYTES = 128 * 1024;
+
+/** yauzl reads twice for each entry, which takes seconds on a large APK if every read goes to the file. */
+class ReadAhead extends RandomAccessReader {
+  private block = { start: 0, bytes: Buffer.alloc(0) };
+
+  constructor(private readonly file: FileHandle) {
+    super();
+  }
+
+  async bytesAt(position: number, length: number): Promise<Buffer> {
+    if (position < this.block.start || position + length > this.block.start + this.block.bytes.length) {
+      const read = await this.file.read({ buffer: Buffer.alloc(Math.max(length, READ_AHEAD_BYTES)), position });
+      this.block = { start: position, bytes: read.buffer.subarray(0, read.bytesRead) };
+    }
+    return this.block.bytes.subarray(position - this.block.start).subarray(0, length);
+  }
+
+  override read(into: Buffer, offset: number, length: number, position: number, done: ReadCallback): void {
+    this.bytesAt(position, length).then((bytes) => done(null, bytes.copy(into, offset)), done);
+  }
+
+  override _readStreamForRange(start: number, end: number) {
+    return Readable.from(this.blocks(start, end), { objectMode: false });
+  }
+
+  private async *blocks(start: number, end: number) {
+    for (let at = start; at < end; at += READ_AHEAD_BYTES) yield this.bytesAt(at, Math.min(READ_AHEAD_BYTES, end - at));
+  }
+}
+
+type ReadCallback = (error: Error | null, bytesRead?: number) => void;
 
 /** A ZIP64 archive has two tables of contents, which may differ. Refusing it also caps the entries at 65,535. */
-async function refuseZip64(path: string, zip: ZipFile): Promise<void> {
+async function refuseZip64(reader: ReadAhead, zip: ZipFile): Promise<void> {
   const position = zip.fileSize - zip.comment.length - LOCATOR_TO_COMMENT_BYTES;
   if (position < 0) return;
-  const file = await open(path);
-  const read = await file.read({ buffer: Buffer.alloc(ZIP64_LOCATOR.length), position }).finally(() => file.close());
-  if (read.buffer.equals(ZIP64_LOCATOR)) throw new Error('it is a ZIP64 archive');
+  if (ZIP64_LOCATOR.equals(await reader.bytesAt(position, ZIP64_LOCATOR.length)))
+    throw new Error('it is a ZIP64 archive');
 }
 
 async function manifestEntry(zip: ZipFile): Promise<Entry> {
@@ -35,13 +67,16 @@ async function manifestEntry(zip: ZipFile): Promise<Entry> {
 }
 
 async function readManifest(path: string): Promise<Buffer> {
-  // Android compares names as bytes, and ignores the extra field that can rename an entry when it is decoded.
-  const zip = await openPromise(path, { decodeStrings: false, autoClose: false });
+  const file = await open(path);
   try {
-    await refuseZip64(path, zip);
+    const reader = new ReadAhead(file);
+    // Android compares names as bytes, and ignores the extra field that can rename an entry when it is decoded.
+    const options = { decodeStrings: false, autoClose: false };
+    const zip = await fromRandomAccessReaderPromise(reader, (await file.stat()).size, options);
+    await refuseZip64(reader, zip);
     return await buffer(await zip.openReadStreamPromise(await manifestEntry(zip)));
   } finally {
-    zip.close();
+    await file.close();
   }
 }
 
