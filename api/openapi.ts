@@ -24,6 +24,11 @@ const SECURITY: Record<Route['caller'], Record<string, never[]>[]> = {
   admin: [{ jwt: [] }],
 };
 
+function dropSafeRange({ jsonSchema }: { jsonSchema: JsonSchema }): void {
+  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+}
+
 /** Gives schemas their names under `components`. The first name that a schema gets is the one it keeps. */
 class Components {
   private readonly registry = z.registry<{ id: string }>();
@@ -35,7 +40,11 @@ class Components {
 
   toJSON() {
     // As input, a plain object stays open, so answers may gain fields. Requests are strict, and stay closed.
-    const { schemas } = z.toJSONSchema(this.registry, { io: 'input', uri: (id) => SCHEMAS + id });
+    const { schemas } = z.toJSONSchema(this.registry, {
+      io: 'input',
+      uri: (id) => SCHEMAS + id,
+      override: dropSafeRange,
+    });
     return Object.fromEntries(Object.entries(schemas).map(([id, { $schema, $id, ...schema }]) => [id, schema]));
   }
 }

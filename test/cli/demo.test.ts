@@ -1,0 +1,16 @@
+import { chmodSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { runCli } from '../support/cli.js';
+
+test('the demo tells its story from real answers, exits 0 and leaves no files', { timeout: 180_000 }, async () => {
+  const temporary = mkdtempSync(join(tmpdir(), 'demo-'));
+  onTestFinished(() => rmSync(temporary, { recursive: true }));
+  // Under root, PostgreSQL runs as another user.
+  chmodSync(temporary, 0o755);
+  const { code, stdout, stderr } = await runCli(['demo'], { env: { TMPDIR: temporary } });
+  expect(code, stderr).toBe(0);
+  expect(stdout).toMatch(/Buy oat milk[\s\S]*403 app_not_allowed[\s\S]*410 session_ended[\s\S]*launch +denied/);
+  expect(readdirSync(temporary)).toEqual([]);
+});

@@ -1,0 +1,257 @@
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { json } from 'node:stream/consumers';
+import { encode } from 'gpt-tokenizer/encoding/o200k_base';
+import { pino } from 'pino';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { createMcpEndpoint } from '../../api/mcp/http.js';
+import { httpTransport, PhoneFabric } from '../../client/index.js';
+import { ACTIONS } from '../../core/actions.js';
+import { serve } from '../client/serve.js';
+import { buildApk } from '../support/apk.js';
+import { type Fabric, startFabric } from '../support/fabric.js';
+import { type Credentials, connected, headersOf, overHttp, overStdio } from './support.js';
+
+const NOTES = 'com.example.notes';
+const COUNTER = 'com.example.counter';
+const tap = (text: string) => ({ type: 'tap', target: { text } });
+
+let fabric: Fabric;
+let admin: PhoneFabric;
+
+beforeAll(async () => {
+  fabric = await startFabric({ devices: 24 });
+  admin = new PhoneFabric({ url: fabric.url, jwt: fabric.adminJwt });
+});
+afterAll(() => fabric?.close());
+
+const sessionsOf = async (grant: { tokenId: string }) => (await admin.listSessions({ token: grant.tokenId })).sessions;
+const endReasonsOf = async (grant: { tokenId: string }) => (await sessionsOf(grant)).map((it) => it.end_reason);
+
+async function agent(overrides?: object) {
+  const grant = await fabric.grant(overrides);
+  return { grant, ...(await connected(overHttp(fabric.url, grant))) };
+}
+
+function refOf(screen: { text: string }, label: string): number {
+  const ref = new RegExp(`^(\\d+) .*${label}`, 'm').exec(screen.text)?.[1];
+  expect(ref, `${label} in ${screen.text}`).toBeDefined();
+  return Number(ref);
+}
+
+describe.each([
+  ['stdio', overStdio],
+  ['Streamable HTTP', overHttp],
+])('over %s', (_, over) => {
+  test('a client copies a code from Messages into a note, is refused the bank, and leaves no session behind', async () => {
+    const grant = await fabric.grant({ caveats: { phone_allowed_apps: [NOTES, 'com.example.messages'] } });
+    const { client, call, act } = await connected(over(fabric.url, grant));
+    await client.listTools();
+    expect(await sessionsOf(grant)).toEqual([]);
+
+    const apps = (await call('phone_apps')).text;
+    const packageOf = (name: string) => new RegExp(`^(\\S+) "${name}"`, 'm').exec(apps)?.[1];
+    const code = /Your code is (\d+)/.exec((await act({ type: 'launch', package: packageOf('Messages') })).text)?.[1];
+    expect(code).toBe('493817');
+    const notes = await act({ type: 'launch', package: packageOf('Notes') });
+    const editor = await act({ type: 'tap', target: refOf(notes, 'New note') });
+    const steps = [{ type: 'type', target: refOf(editor, 'Title'), text: `Code ${code}` }, tap('Save')];
+    expect((await call('phone_batch', { steps })).text).toMatch(
+      /New note[\s\S]*Code 493817|Code 493817[\s\S]*New note/,
+    );
+
+    const { content } = await call('phone_look', { screenshot: true });
+    expect(content.at(-1)).toMatchObject({
+      type: 'image',
+      mimeType: 'image/jpeg',
+      data: expect.stringMatching(/^\/9j\//),
+    });
+
+    const bank = { type: 'launch', package: 'com.example.bank' };
+    const [{ id }] = await sessionsOf(grant);
+    const direct = await fabric.http('POST', `/phone/sessions/${id}/act`, { ...grant, body: bank });
+    expect(direct.body.error).toBe('app_not_allowed');
+    expect((await act(bank)).error).toEqual({ ...direct.body, requestId: expect.any(String) });
+
+    await client.close();
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
+  });
+});
+
+describe('tools', () => {
+  test('they are few, small, and plain objects at the top, and name every action', async () => {
+    const { tools } = await (await agent()).client.listTools();
+    expect(tools).toHaveLength(6);
+    expect(encode(JSON.stringify(tools)).length).toBeLessThan(1500);
+    for (const { inputSchema } of tools)
+      expect(['type', 'properties', 'required']).toEqual(expect.arrayContaining(Object.keys(inputSchema)));
+    expect(JSON.stringify(tools)).not.toMatch(/\$ref|prefixItems|oneOf|allOf/);
+    const act = tools.find((tool) => tool.name === 'phone_act');
+    for (const [type, schema] of Object.entries(ACTIONS)) {
+      expect(act?.description).toContain(`\n${type}(`);
+      expect(Object.keys(act?.inputSchema.properties ?? {})).toEqual(expect.arrayContaining(Object.keys(schema.shape)));
+    }
+  });
+
+  test('bad input names its field and leases nothing; nulls and JSON sent as text are understood', async () => {
+    const { grant, act } = await agent();
+    expect((await act({ type: 'tap', tagret: 1 })).error).toMatchObject({
+      error: 'invalid_request',
+      message: expect.stringContaining('tagret'),
+    });
+    expect(await sessionsOf(grant)).toEqual([]);
+    expect((await act({ type: 'tap', target: '{"text": "Counter"}', text: null })).text).toMatch(/Count: 0/);
+  });
+
+  test('a blocked screenshot, and an action whose look could not be afforded, both say so', async () => {
+    const { call, act } = await agent({ budget: 3, caveats: { phone_no_screenshot: true } });
+    const look = await call('phone_look', { screenshot: true });
+    expect(look.text).toMatch(/"screenshot_blocked":true/);
+    expect(look.content.map((part: any) => part.type)).not.toContain('image');
+    const last = await act({ type: 'launch', package: COUNTER });
+    expect([last.error, last.text]).toEqual([undefined, expect.stringMatching(/^Done.*token_exhausted/)]);
+  });
+});
+
+describe('the session', () => {
+  test('parallel calls share one', async () => {
+    const { grant, call } = await agent();
+    const answers = await Promise.all(Array.from({ length: 5 }, () => call('phone_look')));
+    expect(answers.filter((it) => it.error)).toEqual([]);
+    expect(await endReasonsOf(grant)).toEqual([null]);
+  });
+
+  test('after its TTL a new one opens and says so, and actions meant for the old screen are not run', async () => {
+    const { grant, call, act } = await agent({ caveats: { phone_ttl_seconds: 3 } });
+    await call('phone_look');
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['ttl']);
+    const answers = await Promise.all([act(tap('Counter')), act(tap('Notes'))]);
+    for (const { error, text } of answers) {
+      expect(error).toMatchObject({ error: 'session_ended', details: { end_reason: 'ttl' } });
+      expect(text).toMatch(/was not run[\s\S]*\d+ Counter/);
+    }
+    expect(answers.map((it) => it.text).join()).toMatch(/ended \(ttl\), so a new one was opened/);
+    const [fresh, ...older] = await sessionsOf(grant);
+    expect([fresh.actions_used, older.length]).toEqual([0, 1]);
+  });
+
+  test.each([
+    ['operator', (id: string) => admin.kill(id)],
+    ['global_halt', () => admin.halt({ pause: false })],
+    ['token_revoked', (_: string, tokenId: string) => admin.revoke(tokenId)],
+  ])('after %s no tool opens another', async (reason, stop) => {
+    for (const first of ['phone_look', 'phone_end', 'phone_start']) {
+      const { grant, call } = await agent();
+      await call('phone_look');
+      await stop((await sessionsOf(grant))[0].id, grant.tokenId);
+      for (const tool of [first, 'phone_end', 'phone_start', 'phone_apps'])
+        expect((await call(tool)).error?.details, tool).toMatchObject({ end_reason: reason });
+      expect(await endReasonsOf(grant)).toEqual([reason]);
+    }
+  });
+
+  test('a persistent phone keeps its data for the next client, and is not swapped by accident', async () => {
+    const { grant, call, act } = await agent({ permissions: ['phone.use', 'phone.persist'] });
+    expect((await call('phone_start', { state: 'persistent' })).text).toMatch(/Leased a persistent phone/);
+    await act({ type: 'launch', package: COUNTER });
+    await act(tap('Increment'));
+    expect((await call('phone_start', { state: 'clean' })).error.message).toMatch(/phone_end first/);
+    await call('phone_end');
+    await expect
+      .poll(async () => (await admin.pool()).devices.find((it) => it.kept_for === grant.owner.id)?.status)
+      .toBe('free');
+    const next = await connected(overHttp(fabric.url, grant, '?state=persistent'));
+    expect((await next.act({ type: 'launch', package: COUNTER })).text).toMatch(/Count: 1/);
+  });
+});
+
+describe('stdio', () => {
+  test('it installs from its folder and from nowhere else, and a signal ends its session', async () => {
+    const root = mkdtempSync(join(tmpdir(), 'apks-'));
+    onTestFinished(() => rmSync(root, { recursive: true }));
+    for (const folder of ['apks', 'apks-private']) {
+      mkdirSync(join(root, folder));
+      writeFileSync(join(root, folder, 'my app.apk'), buildApk('org.example.fresh'));
+    }
+    const outside = join(root, 'apks-private', 'my app.apk');
+    symlinkSync(outside, join(root, 'apks', 'link.apk'));
+    symlinkSync(join(root, 'apks-private'), join(root, 'apks', 'door'));
+    const grant = await fabric.grant({ permissions: ['phone.use', 'phone.install'] });
+    const transport = overStdio(fabric.url, grant, '--apk-dir', join(root, 'apks'));
+    const { call, act } = await connected(transport);
+
+    for (const file of ['../apks-private/my app.apk', outside, 'link.apk', 'door/my app.apk', 'missing.apk', '.'])
+      expect((await call('phone_install', { file })).error?.details, file).toEqual({
+        field: 'file',
+        apks: ['my app.apk'],
+      });
+    expect((await call('phone_install', { file: 'my app.apk' })).text).toMatch(/Installed org.example.fresh/);
+    expect((await call('phone_apps')).text).toMatch(/^org.example.fresh/m);
+
+    const waiting = act({ type: 'wait', text: 'never', timeout: 100_000 }).catch(() => {});
+    process.kill(transport.pid as number, 'SIGTERM');
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
+    await waiting;
+  });
+});
+
+describe('HTTP', () => {
+  const INITIALIZE = { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'test', version: '1' } };
+
+  function post(url: string, credentials: Credentials, session: string | null, method: string, params?: object) {
+    const accept = { accept: 'application/json, text/event-stream', 'content-type': 'application/json' };
+    const headers = { ...headersOf(credentials), ...accept, ...(session && { 'mcp-session-id': session }) };
+    return fetch(`${url}/mcp`, {
+      method: 'POST',
+      headers,
+      body: JSON.stringify({ jsonrpc: '2.0', id: 1, method, params }),
+    });
+  }
+
+  test('a session needs good credentials, serves only its own token, and ends with DELETE', async () => {
+    const [grant, other] = await Promise.all([fabric.grant(), fabric.grant()]);
+    for (const bad of [{ jwt: '' }, { jwt: 'x.y.z' }, { token: '' }, { token: other.token }])
+      expect((await post(fabric.url, { ...grant, ...bad }, null, 'initialize', INITIALIZE)).status).toBe(401);
+
+    const transport = overHttp(fabric.url, grant);
+    await (await connected(transport)).call('phone_look');
+    const session = transport.sessionId as string;
+    const ping = async (credentials: Credentials) => (await post(fabric.url, credentials, session, 'ping')).status;
+    expect([await ping(other), await ping({ ...grant, jwt: other.jwt })]).toEqual([404, 401]);
+    expect(await ping({ ...grant, ...(await admin.issueJwt(grant.subject, { ttl_seconds: 999 })) })).toBe(200);
+
+    await transport.terminateSession();
+    expect([await endReasonsOf(grant), await ping(grant)]).toEqual([['agent'], 404]);
+  });
+
+  test('a silent client loses its phone and is told on its return; sessions are bounded; closing ends phones', async () => {
+    const limits = { idleMs: 1500, sessionsPerPrincipal: 1 };
+    const endpoint = createMcpEndpoint({
+      transport: httpTransport(fabric.url),
+      log: pino({ level: 'silent' }),
+      limits,
+    });
+    const { url } = await serve(async (request, response) =>
+      endpoint.handle(
+        Object.assign(request, { body: request.method === 'POST' ? await json(request) : undefined }),
+        response,
+      ),
+    );
+    const grant = await fabric.grant();
+    const initialize = () => post(url, grant, null, 'initialize', INITIALIZE);
+    const session = (await initialize()).headers.get('mcp-session-id');
+    const look = async () => (await post(url, grant, session, 'tools/call', { name: 'phone_look' })).text();
+    await look();
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
+    expect(await look()).toMatch(/so a new one was opened/);
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent', 'agent']);
+
+    const { call } = await connected(overHttp(url, grant));
+    await call('phone_look');
+    expect(await look()).toMatch(/not_found/);
+    expect((await initialize()).status).toBe(429);
+    await endpoint.close();
+    expect(await endReasonsOf(grant)).toEqual(['agent', 'agent', 'agent']);
+  });
+});
