@@ -1,0 +1,56 @@
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
+import { expect, onTestFinished } from 'vitest';
+
+const PATIENCE_MS = 20_000;
+
+export const chromiumPath =
+  process.env.CHROMIUM_PATH ||
+  (process.env.PATH ?? '')
+    .split(delimiter)
+    .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
+    .find((path) => existsSync(path));
+
+export const launchChromium = () =>
+  chromium.launch({ executablePath: chromiumPath, args: ['--disable-gpu', '--disable-quic'] });
+
+/** A fresh tab. The test fails on any script error, policy violation, pop-up or request to another origin. */
+export async function openTab(browser: Browser, address: string, options: BrowserContextOptions = {}) {
+  const context = await browser.newContext({ locale: 'en-US', ...options });
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  const faults: string[] = [];
+  const tab = { page, expectsFailedRequests: false };
+
+  page.on('pageerror', (error) => faults.push(error.message));
+  page.on('dialog', (dialog) => faults.push(`A script opened "${dialog.message()}"`));
+  page.on('request', (request) => {
+    if (new URL(request.url()).origin !== new URL(address).origin) faults.push(`Requested ${request.url()}`);
+  });
+  page.on('console', (message) => {
+    const expected = tab.expectsFailedRequests && message.text().startsWith('Failed to load resource');
+    if (message.type() === 'error' && !expected) faults.push(message.text());
+  });
+  await page.addInitScript("addEventListener('securitypolicyviolation', (it) => console.error(it.violatedDirective))");
+  onTestFinished(async () => {
+    await context.close();
+    expect(faults).toEqual([]);
+  });
+
+  await page.goto(address);
+  return tab;
+}
+
+export const textOf = (locator: Locator) => expect.poll(() => locator.innerText());
+
+export const hasFocus = (locator: Locator) => locator.evaluate((it) => it === it.ownerDocument.activeElement);
+
+export async function tabTo(locator: Locator) {
+  await locator.waitFor();
+  for (let presses = 0; presses < 100; presses++) {
+    if (await hasFocus(locator)) return;
+    await locator.page().keyboard.press('Tab');
+  }
+  throw new Error(`Tab never reached ${locator}`);
+}
