@@ -12,7 +12,6 @@ const RETRY_WINDOW_MS = 5000;
 const PASSING: ErrorCode[] = ['unavailable', 'device_busy', 'pool_full', 'rate_limited'];
 /** Refusals made before the idempotency key is looked up. They say nothing of an earlier attempt. */
 const AT_THE_DOOR: ErrorCode[] = [...PASSING, 'fabric_disabled', 'unauthorized', 'internal_error'];
-const METERED_READS: RouteName[] = ['observe', 'apps'];
 
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
@@ -28,8 +27,8 @@ export function pause(ms: number, signal?: AbortSignal): Promise<void> {
 
 /** Whether a call that did arrive can be sent again without a second effect or charge. */
 function isRepeatable(name: RouteName): boolean {
-  const { idempotent, brake, method }: Route = ROUTES[name];
-  return Boolean(idempotent || brake || (method === 'GET' && !METERED_READS.includes(name)));
+  const { idempotent, brake, method, step }: Route = ROUTES[name];
+  return Boolean(idempotent || brake || (method === 'GET' && !step));
 }
 
 function mayRetry(call: LinkCall, failure: ApiError | LinkError, retriesMade: number): boolean {
@@ -37,7 +36,6 @@ function mayRetry(call: LinkCall, failure: ApiError | LinkError, retriesMade: nu
   if (failure instanceof LinkError) return !failure.mayHaveArrived || isRepeatable(call.route);
   // One more try catches a phone that was being cleaned. A pool that is really full should be reported.
   if (failure.code === 'pool_full') return retriesMade === 0;
-  if (failure.code === 'unavailable') return isRepeatable(call.route) || METERED_READS.includes(call.route);
   return PASSING.includes(failure.code);
 }
 

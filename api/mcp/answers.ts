@@ -18,8 +18,10 @@ export function allowance({ budget_remaining, actions_remaining }: StepResult): 
 }
 
 export function screenContent(observation: Observation): Content {
-  const { tree, screenshot, screenshot_blocked, screenshot_blocked_reason } = observation;
-  const screen = said(`App ${observation.package ?? 'unknown'}; ${allowance(observation)}\n${tree}`);
+  const { tree, screenshot, screenshot_blocked, screenshot_blocked_reason, notice } = observation;
+  const screen = said(
+    `App ${observation.package ?? 'unknown'}; ${allowance(observation)}.${notice ? ` ${notice}` : ''}\n${tree}`,
+  );
   if (screenshot_blocked)
     return [...screen, ...said(JSON.stringify({ screenshot_blocked, screenshot_blocked_reason }))];
   if (!screenshot) return screen;

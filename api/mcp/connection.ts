@@ -83,6 +83,13 @@ export class Connection {
     return this.release();
   }
 
+  /** Closes once each call in progress has its answer. */
+  async drain(): Promise<void> {
+    this.endStreams();
+    await Promise.all([...this.responses].map((response) => new Promise((closed) => response.on('close', closed))));
+    await this.close();
+  }
+
   private endStreams(): void {
     for (const stream of this.streams) stream.destroy();
     this.streams.clear();

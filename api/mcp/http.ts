@@ -5,7 +5,7 @@ import { isInitializeRequest } from '@modelcontextprotocol/sdk/types.js';
 import type { Logger } from 'pino';
 import { ApiError, PhoneFabric } from '../../client/index.js';
 import type { Transport } from '../../core/api/routes.js';
-import { FabricError } from '../../core/errors.js';
+import { FabricError, unavailable } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
 import { Connection, type Credentials, type Patience } from './connection.js';
 import { createMcpServer } from './server.js';
@@ -39,6 +39,7 @@ function refuse(response: ServerResponse, error: FabricError): void {
 export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions) {
   const { sessions, sessionsPerPrincipal, ...patience } = { ...LIMITS, ...limits } satisfies Patience;
   const connections = new Map<string, Connection>();
+  let closed = false;
   const authenticate = (credentials: Credentials) => new PhoneFabric({ transport, ...credentials, retries: 0 }).me();
 
   function makeRoom(among: [string, Connection][], limit: number): void {
@@ -88,6 +89,7 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
     const credentials = credentialsOf(request);
     const givenId = request.headers['mcp-session-id'];
     const [id, connection] = await (givenId ? resume(String(givenId), credentials) : open(request, credentials));
+    if (closed) throw unavailable('This API process is stopping.');
     response.setHeader('mcp-session-id', id);
     if (request.method === 'DELETE') {
       connections.delete(id);
@@ -109,9 +111,10 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
       }
     },
 
-    /** Ends every client's phone session. */
+    /** Answers the calls in progress, then ends every client's phone session. */
     async close(): Promise<void> {
-      const closing = [...connections.values()].map((connection) => connection.close());
+      closed = true;
+      const closing = [...connections.values()].map((connection) => connection.drain());
       connections.clear();
       await Promise.all(closing);
     },

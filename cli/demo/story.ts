@@ -9,7 +9,7 @@ const BANK = 'com.example.bank';
 const BUDGET = 50;
 
 const narrate = (text: string) => console.log(`\n${text}`);
-const show = (...lines: string[]) => console.log(lines.map((line) => `    ${harmless(line)}`).join('\n'));
+const show = (...lines: string[]) => console.log(lines.map((line) => `    ${harmless(line)}`.trimEnd()).join('\n'));
 
 function showScreen(tree: unknown): string {
   assert.equal(typeof tree, 'string', 'The screen was not returned.');
@@ -47,7 +47,7 @@ async function writeNote(agent: PhoneFabric): Promise<Phone> {
 }
 
 async function showAudit(admin: PhoneFabric, owner: PhoneFabric, phone: Phone, tokenId: string): Promise<void> {
-  narrate('7. Every step is in the audit trail, refusals included. What was typed is not.');
+  narrate('7. Every step is in the audit trail, refusals included. Typing leaves only a length and a keyed hash.');
   const { actions } = await owner.trace(phone.id);
   const { AT, ...columns } = STEP_COLUMNS;
   show(...table(actions, columns));

@@ -42,8 +42,11 @@ interface ActOptions extends LookOptions {
 const formatOf = ({ json }: OutputOptions) => (json ? 'json' : 'text');
 const observeOf = (options: LookOptions) => (options.look ? formatOf(options) : undefined);
 
-function screenLines({ package: app, budget_remaining, tree }: Observation): string[] {
-  return [`App ${app ?? 'unknown'}; budget left ${budget_remaining}`, ...String(tree).split('\n')];
+function screenLines({ package: app, budget_remaining, notice, tree }: Observation): string[] {
+  return [
+    `App ${app ?? 'unknown'}; budget left ${budget_remaining}.${notice ? ` ${notice}` : ''}`,
+    ...String(tree).split('\n'),
+  ];
 }
 
 function attachedLines({ observation, observation_error }: Pick<ActResult, 'observation' | 'observation_error'>) {

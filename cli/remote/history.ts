@@ -1,4 +1,5 @@
 import { createWriteStream } from 'node:fs';
+import { homedir } from 'node:os';
 import { pipeline } from 'node:stream/promises';
 import { Client, Connection, WorkflowNotFoundError } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
@@ -12,8 +13,10 @@ async function temporalClient(): Promise<Client> {
   // dev's variables are taken all together or not at all, so that its address never gets another server's key.
   const isConfigured = Object.keys(process.env).some((name) => /^TEMPORAL_(ADDRESS|PROFILE|CONFIG_FILE)$/.test(name));
   const dev = isConfigured ? {} : await devVariables();
-  const overrideEnvVars = (dev.TEMPORAL_ADDRESS ? dev : process.env) as Record<string, string>;
-  const { connectionOptions, namespace } = loadClientConnectConfig({ overrideEnvVars });
+  const isDev = dev.TEMPORAL_ADDRESS !== undefined;
+  // The loader throws where HOME is unset.
+  const overrideEnvVars = (isDev ? dev : { HOME: homedir(), ...process.env }) as Record<string, string>;
+  const { connectionOptions, namespace } = loadClientConnectConfig({ overrideEnvVars, disableFile: isDev });
   const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CONNECT_TIMEOUT_MS }).catch(
     (error) => {
       throw new Error(`Temporal cannot be reached (${messageOf(error)}). Check TEMPORAL_ADDRESS.`);

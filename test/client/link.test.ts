@@ -73,7 +73,6 @@ describe('retries', () => {
 
   test.each([
     ['a mint whose link broke', cut, (it) => it.mint(GRANT), 'outcome_unknown'],
-    ['a mint whose database went away', refuse('unavailable'), (it) => it.mint(GRANT), 'unavailable'],
     ['a look, which is charged', cut, (it) => it.observe('s'), 'unavailable'],
     ['an upload', refuse('rate_limited'), (it) => it.upload(new Uint8Array(3)), 'rate_limited'],
     ["the server's own outcome_unknown", refuse('outcome_unknown'), (it) => it.act('s', HOME), 'outcome_unknown'],
