@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
@@ -36,7 +36,6 @@ function compile() {
 }
 
 async function bundleWorkflows() {
-  if (!existsSync('dist/workflows/index.js')) return;
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(process.cwd(), 'dist/workflows/index.js'),
     logger: new DefaultLogger('WARN'),
@@ -52,7 +51,6 @@ async function bundleWorkflows() {
 }
 
 async function bundleConsole() {
-  if (!existsSync('api/console/web/main.tsx')) return;
   await build({
     entryPoints: ['api/console/web/main.tsx'],
     outdir: join(stage, 'console'),

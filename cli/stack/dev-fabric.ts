@@ -3,12 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { messageOf } from '../../core/errors.js';
 import { readSettings } from '../../core/settings.js';
+import { Teardown } from '../../core/teardown.js';
 import { DevCredentials } from './dev-credentials.js';
-import { chooseSettings, type DevChoices, NAMESPACE } from './dev-settings.js';
+import { chooseSettings, type DevChoices } from './dev-settings.js';
 import { announceDevFabric } from './discovery.js';
 import { absolutePath, defaultDataDir } from './folders.js';
 import type { Progress } from './install.js';
 import { startServers } from './servers.js';
+import { temporalEnv } from './temporal.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -41,26 +43,17 @@ const loadRoles = (withWorker: boolean) =>
 export async function startDevFabric(options: DevFabricOptions = {}): Promise<DevFabric> {
   const { say = console.error, signal = new AbortController().signal, throwaway = false, worker = true } = options;
   const { chosen, port } = await chooseSettings(options);
-  const closers: (() => unknown)[] = [];
-  const defer = (closer: () => unknown) => void closers.push(closer);
-  async function close() {
-    // One that fails must not leave the rest running.
-    for (const closer of closers.splice(0).reverse()) {
-      await (async () => closer())().catch((error) => say(`While stopping: ${messageOf(error)}`));
-    }
-  }
-
-  try {
+  return Teardown.unlessStarted(async (teardown) => {
     const dataDir = throwaway
       ? mkdtempSync(join(tmpdir(), 'phone-fabric-'))
       : absolutePath(options.dataDir ?? defaultDataDir());
-    if (throwaway) defer(() => rmSync(dataDir, { recursive: true }));
+    if (throwaway) teardown.add(() => rmSync(dataDir, { recursive: true }));
 
     // The modules load while the servers start. Their failure is raised below, once the servers can be stopped.
     const loading = loadRoles(worker);
     loading.catch(() => {});
     const servers = await startServers({ dataDir, ui: true, revive: true, say, signal });
-    defer(servers.close);
+    teardown.add(servers.close);
     const { databaseUrl, temporalAddress, temporalUiUrl } = servers;
 
     const credentials = new DevCredentials(dataDir);
@@ -68,8 +61,7 @@ export async function startDevFabric(options: DevFabricOptions = {}): Promise<De
       ...chosen,
       ...credentials.secretSettings(chosen),
       DATABASE_URL: databaseUrl,
-      TEMPORAL_ADDRESS: temporalAddress,
-      TEMPORAL_NAMESPACE: NAMESPACE,
+      ...temporalEnv(temporalAddress),
       PHONE_TEMPORAL_UI_URL: temporalUiUrl,
     };
     const settings = readSettings({ ...shared, PORT: String(port) });
@@ -78,23 +70,21 @@ export async function startDevFabric(options: DevFabricOptions = {}): Promise<De
       settings,
       credentials,
       startWorker: workers?.startWorker,
-      defer,
+      teardown,
       signal,
     });
     signal.throwIfAborted();
 
     const env = { ...shared, PHONE_FABRIC_URL: url, PHONE_FABRIC_JWT: adminJwt };
     try {
-      if (!throwaway) defer(announceDevFabric({ dataDir, env }));
+      if (!throwaway) teardown.add(announceDevFabric({ dataDir, env }));
     } catch (error) {
       say(`Other commands will need PHONE_FABRIC_URL and PHONE_FABRIC_JWT to find this fabric: ${messageOf(error)}`);
     }
+    const close = () => teardown.run();
     const consoleUrl = `${url}/console#jwt=${adminJwt}`;
     return { url, consoleUrl, adminJwt, databaseUrl, temporalAddress, temporalUiUrl, dataDir, env, close };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  });
 }
 
 /** Runs `work` beside a new fabric, then stops it. Ctrl-C aborts the signal, and interrupts a start under way. */

@@ -3,20 +3,23 @@ import { ensureAdmin } from '../../api/admin-jwt.js';
 import { startApi } from '../../api/server.js';
 import { PhoneFabric } from '../../client/index.js';
 import type { Settings } from '../../core/settings.js';
+import type { Teardown } from '../../core/teardown.js';
 import { Database } from '../../store/database.js';
 import { registerMockDevices } from '../../store/devices.js';
 import { migrate } from '../../store/migrate.js';
 import { ADMIN_JWT_TTL_SECONDS, type DevCredentials } from './dev-credentials.js';
 
-export type StartWorker = typeof import('../../workers/worker.js').startWorker;
+// Long enough for a step. A long `wait` must not hold up Ctrl-C.
+const CALL_GRACE_MS = 2000;
+
+type StartWorker = typeof import('../../workers/worker.js').startWorker;
 
 interface RoleOptions {
   settings: Settings;
   credentials: DevCredentials;
   /** Absent when the fabric runs no worker. */
   startWorker?: StartWorker;
-  /** Takes what must be stopped later, in the order of starting. */
-  defer(close: () => Promise<void>): void;
+  teardown: Teardown;
   signal: AbortSignal;
 }
 
@@ -26,17 +29,17 @@ async function registerPhones({ DATABASE_URL, PHONE_HOST, PHONE_MOCK_DEVICES }: 
 }
 
 /** Runs `migrate`, `worker`, `api` and `admin-jwt` in this process. */
-export async function startRoles({ settings, credentials, startWorker, defer, signal }: RoleOptions) {
+export async function startRoles({ settings, credentials, startWorker, teardown, signal }: RoleOptions) {
   const log = pino({ level: settings.PHONE_LOG_LEVEL }, process.stderr);
   await migrate(settings.DATABASE_URL);
   const freshJwt = await ensureAdmin(settings, { ttlSeconds: ADMIN_JWT_TTL_SECONDS });
   signal.throwIfAborted();
   const worker = await startWorker?.(settings, log);
-  if (worker) defer(() => worker.close());
+  if (worker) teardown.add(() => worker.close());
   else await registerPhones(settings);
   signal.throwIfAborted();
   const api = await startApi(settings, log);
-  defer(() => api.close());
+  teardown.add(() => api.close(CALL_GRACE_MS));
   const accepts = (jwt: string) => new PhoneFabric({ url: api.url, jwt }).me().then(Boolean, () => false);
   return { url: api.url, adminJwt: await credentials.adminJwt(freshJwt, accepts) };
 }

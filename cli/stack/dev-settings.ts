@@ -4,7 +4,6 @@ import { portProblem } from './ports.js';
 
 const DEFAULT_PORT = 8080;
 const DEFAULT_DEVICES = '4';
-export const NAMESPACE = 'default';
 
 // These say which fabric a command should call, and are no settings of a new one.
 const CALLER_VARIABLES = ['PHONE_FABRIC_URL', 'PHONE_FABRIC_JWT', 'PHONE_FABRIC_TOKEN'];

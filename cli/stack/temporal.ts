@@ -1,13 +1,18 @@
 import { spawn } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { SEARCH_ATTRIBUTES } from '../../workflows/messages.js';
 import { makePrivateFolder } from './files.js';
 import { findTemporal } from './find-temporal.js';
 import type { Progress } from './install.js';
 import { LOOPBACK } from './ports.js';
 import { ServerProcess } from './server-process.js';
 
-export const SEARCH_ATTRIBUTES = [{ name: 'PhoneAgent' }, { name: 'PhoneOwner' }, { name: 'PhoneDevice' }];
+/** The variables that point a process at a local Temporal. */
+export const temporalEnv = (address: string, namespace = 'default') => ({
+  TEMPORAL_ADDRESS: address,
+  TEMPORAL_NAMESPACE: namespace,
+});
 
 const PRAGMAS = { journal_mode: 'WAL', synchronous: 'FULL' };
 

@@ -3,8 +3,10 @@ import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { pino } from 'pino';
 import { ensureAdmin } from '../../api/admin-jwt.js';
 import { startApi } from '../../api/server.js';
+import { temporalEnv } from '../../cli/stack/temporal.js';
 import { PERMISSIONS } from '../../core/caveats.js';
 import { readSettings } from '../../core/settings.js';
+import { Teardown } from '../../core/teardown.js';
 import { Database } from '../../store/database.js';
 import { startWorker } from '../../workers/worker.js';
 import { freshDatabase, freshNamespace, temporalAddress, uniqueName } from './servers.js';
@@ -27,6 +29,7 @@ export interface HttpOptions {
   headers?: Env;
 }
 
+const CALL_GRACE_MS = 1000;
 const OWNER_PERMISSIONS = PERMISSIONS.filter((it) => it !== 'platform.admin');
 const OUTSIDE_API_V1 = /^\/(api\/|healthz|readyz|metrics|openapi\.json|mcp|console)/;
 
@@ -94,56 +97,39 @@ export async function startFabric({ devices = 4, env: overrides, worker: withWor
   const [databaseUrl, namespace] = await Promise.all([freshDatabase(), freshNamespace()]);
   const env: Env = {
     DATABASE_URL: databaseUrl,
-    TEMPORAL_ADDRESS: temporalAddress(),
-    TEMPORAL_NAMESPACE: namespace,
+    ...temporalEnv(temporalAddress(), namespace),
     PHONE_FABRIC_SECRET: randomBytes(32).toString('hex'),
     PHONE_FABRIC_ENABLED: 'true',
     PHONE_MOCK_DEVICES: String(devices),
     PHONE_LOG_LEVEL: process.env.PHONE_LOG_LEVEL || 'silent',
     ...overrides,
   };
-  const closers: (() => Promise<void>)[] = [];
-
-  /** Makes `close` safe to repeat, and calls it when the fabric closes. */
-  function track(close: () => Promise<void>) {
-    let closing: Promise<void> | undefined;
-    const once = () => {
-      closing ??= close();
-      return closing;
-    };
-    closers.push(once);
-    return once;
-  }
 
   function configure(extra: Env = {}) {
     const settings = readSettings({ PORT: '0', ...env, ...extra });
     return [settings, pino({ level: settings.PHONE_LOG_LEVEL }, process.stderr)] as const;
   }
 
-  async function addApi(extra?: Env) {
-    const api = await startApi(...configure(extra));
-    return { url: api.url, http: httpAt(api.url), close: track(() => api.close()) };
-  }
+  return Teardown.unlessStarted(async (teardown) => {
+    async function addApi(extra?: Env) {
+      const api = await startApi(...configure(extra));
+      teardown.add(() => api.close(CALL_GRACE_MS));
+      return { ...api, http: httpAt(api.url) };
+    }
 
-  async function addWorker(extra?: Env) {
-    const worker = await startWorker(...configure(extra));
-    return { close: track(() => worker.close()) };
-  }
+    async function addWorker(extra?: Env) {
+      const worker = await startWorker(...configure(extra));
+      teardown.add(() => worker.close());
+      return worker;
+    }
 
-  async function close() {
-    const failures: unknown[] = [];
-    for (const closer of closers.splice(0).reverse()) await closer().catch((error) => failures.push(error));
-    if (failures.length > 0) throw failures[0];
-  }
-
-  try {
     const db = new Database(env.DATABASE_URL, { queryTimeoutMs: 60_000 });
-    track(() => db.close());
-    const adminJwt: string = await ensureAdmin(configure()[0], { ttlSeconds: 86_400 });
+    teardown.add(() => db.close());
+    const adminJwt = await ensureAdmin(configure()[0], { ttlSeconds: 86_400 });
     const worker = withWorker ? await addWorker() : undefined;
     const api = await addApi();
     const testEnv = await TestWorkflowEnvironment.createFromExistingServer({ address: temporalAddress(), namespace });
-    track(() => testEnv.teardown());
+    teardown.add(() => testEnv.teardown());
     Object.assign(env, { PHONE_FABRIC_URL: api.url, PHONE_FABRIC_JWT: adminJwt });
     return {
       url: api.url,
@@ -158,12 +144,9 @@ export async function startFabric({ devices = 4, env: overrides, worker: withWor
       worker,
       startApi: addApi,
       startWorker: addWorker,
-      close,
+      close: () => teardown.run(),
     };
-  } catch (error) {
-    await close();
-    throw error;
-  }
+  });
 }
 
 export type Fabric = Awaited<ReturnType<typeof startFabric>>;

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import pg from 'pg';
 import { inject } from 'vitest';
-import { SEARCH_ATTRIBUTES } from '../../cli/stack/temporal.js';
 import { migrate } from '../../store/migrate.js';
+import { SEARCH_ATTRIBUTES } from '../../workflows/messages.js';
 
 const KEYWORD = 2;
 
