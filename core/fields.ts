@@ -28,7 +28,9 @@ export const principalId = z
 /** A device id, kind or label, or a host's name. */
 export const shortName = z
   .string()
-  .max(128)
+  .max(255)
   .regex(/^\w[\w.:=@-]*$/, 'must start with a letter or digit, and hold only those and . : = @ _ -');
 
 export const count = (min: number, max: number) => z.number().int().min(min).max(max);
+
+export const isUuid = (id: string) => /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(id);

@@ -44,3 +44,8 @@ export type TokenStatus = (typeof TOKEN_STATUSES)[number];
 export function tokenDead(status: Exclude<TokenStatus, 'active'>): FabricError {
   return new FabricError(`token_${status}`, ADVICE[`token_${status}`]);
 }
+
+const WORKFLOW_ID_PREFIX = 'phone-session-';
+
+export const workflowIdOf = (sessionId: string) => WORKFLOW_ID_PREFIX + sessionId;
+export const sessionIdOf = (workflowId: string) => workflowId.slice(WORKFLOW_ID_PREFIX.length);

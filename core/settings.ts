@@ -49,7 +49,7 @@ const schema = z
     PHONE_MAX_CALLS_IN_FLIGHT: whole(1, 100_000).default(64),
     PHONE_MAX_UPLOAD_MB: whole(1, 2000).default(200),
     PHONE_TEMPORAL_UI_URL: httpUrl.optional(),
-    PHONE_HOST: shortName.default('default'),
+    PHONE_HOST: shortName.max(100).default('default'),
     PHONE_HOST_LOST_SECONDS: whole(1, 86_400).default(60),
     PHONE_MOCK_DEVICES: whole(0, 100_000).default(0),
     PHONE_MOCK_LATENCY_MS: whole(0, 60_000).default(0),
@@ -73,4 +73,15 @@ export function readSettings(env: Environment): Settings {
     ...validate(schema, Object.fromEntries(given)),
     temporalEnv: Object.fromEntries(given.filter(([name]) => name.startsWith('TEMPORAL_'))),
   };
+}
+
+export function readDatabaseUrl(env: Environment): string {
+  return validate(z.object({ DATABASE_URL: schema.shape.DATABASE_URL }), {
+    DATABASE_URL: env.DATABASE_URL?.trim() || undefined,
+  }).DATABASE_URL;
+}
+
+/** Options for Temporal's loader. It reads a configuration file only when TEMPORAL_CONFIG_FILE names one. */
+export function temporalConfigSource({ temporalEnv }: Pick<Settings, 'temporalEnv'>) {
+  return { overrideEnvVars: temporalEnv, disableFile: !temporalEnv.TEMPORAL_CONFIG_FILE };
 }

@@ -29,9 +29,11 @@ export interface Transaction extends Queryable {
   send(sql: string | Statement, values?: unknown[]): void;
 }
 
-/** The database could not be reached, or the link broke. A commit that was under way may have happened. */
+/** The database could not be reached, or the link broke. */
 export class DatabaseUnavailable extends Error {
   override readonly name = 'DatabaseUnavailable';
+  /** A transaction's commit was under way, and may have happened. */
+  duringCommit = false;
 }
 
 // SQLSTATE classes: connection, transaction rollback, resources, operator intervention; and an idle transaction ended.
@@ -114,11 +116,11 @@ export class Database implements Queryable {
         send('BEGIN');
         const result = await work({ query, one, send });
         // After a failed statement COMMIT succeeds, as a rollback.
-        await query('COMMIT');
+        await query('COMMIT').catch((error) => Promise.reject(Object.assign(error, { duringCommit: true })));
         if (failures.length > 0) throw failures[0];
         return result;
       } catch (error) {
-        const cause = failures[0] ?? error;
+        const cause = error instanceof DatabaseUnavailable ? error : (failures[0] ?? error);
         if (!(cause instanceof DatabaseUnavailable)) await query('ROLLBACK');
         throw cause;
       }

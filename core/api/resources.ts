@@ -42,6 +42,17 @@ export const token = z.object({
 
 export const mintedToken = token.extend({ token: z.string().describe('The secret. It is shown only here') });
 
+export const auditRow = z.object({
+  seq: whole,
+  type: z.string(),
+  target: z.string().nullable(),
+  cost: whole,
+  outcome: z.enum(['ok', 'error', 'denied', 'pending']).describe('pending: admitted, and still running'),
+  detail: z.string().nullable(),
+  at: time,
+  request_id: z.string().nullable(),
+});
+
 export const session = z.object({
   id: z.string(),
   status: z.enum(SESSION_STATUSES),
@@ -58,6 +69,7 @@ export const session = z.object({
   expires_at: time,
   ended_at: time.nullable(),
   steps: whole,
+  last_step: auditRow.nullable(),
   denials: whole,
   actions_used: whole,
   actions_remaining: whole.nullable(),
@@ -92,6 +104,7 @@ export const observation = stepResult.extend({
   screenshot: z.object({ mime_type: z.string(), data: z.string(), width: whole, height: whole }).optional(),
   screenshot_blocked: z.literal(true).optional(),
   screenshot_blocked_reason: z.string().optional(),
+  notice: z.string().optional().describe('Present when parts of the screen are withheld'),
 });
 
 const attachedLook = {
@@ -114,17 +127,6 @@ export const startedSession = session.extend({
 
 export const appList = stepResult.extend({
   apps: z.array(z.object({ package: z.string(), name: z.string().optional() })),
-});
-
-export const auditRow = z.object({
-  seq: whole,
-  type: z.string(),
-  target: z.string().nullable(),
-  cost: whole,
-  outcome: z.enum(['ok', 'error', 'denied', 'pending']).describe('pending: admitted, and still running'),
-  detail: z.string().nullable(),
-  at: time,
-  request_id: z.string().nullable(),
 });
 
 export const lastScreen = z.object({

@@ -18,15 +18,17 @@ export interface Route {
   status: 200 | 201;
   /** Answers 503 while the fabric is switched off. */
   needsEnabled?: true;
+  /** Runs in the session's workflow, where it is checked, metered and audited. */
+  step?: true;
   /** Honours an Idempotency-Key header. */
   idempotent?: true;
-  /** Stops something, so it is never rate limited and runs on reserved connections. */
+  /** Stops something, so it is never rate limited. */
   brake?: true;
   /** `apk`: the body is a raw APK. `events`: the answer is a stream of server-sent events. */
   stream?: 'apk' | 'events';
 }
 
-type Traits = Partial<Pick<Route, 'status' | 'needsEnabled' | 'idempotent' | 'brake' | 'stream'>>;
+type Traits = Partial<Pick<Route, 'status' | 'needsEnabled' | 'step' | 'idempotent' | 'brake' | 'stream'>>;
 
 const routeFor =
   (caller: Route['caller']) =>
@@ -56,7 +58,8 @@ const revoked = ended.extend({ tokens_revoked: z.number().int() });
 const created = { status: 201 } as const;
 const brake = { brake: true } as const;
 const live = { needsEnabled: true } as const;
-const once = { needsEnabled: true, idempotent: true } as const;
+const step = { ...live, step: true } as const;
+const once = { ...step, idempotent: true } as const;
 
 /** Every route of the API. The server, the typed client and OpenAPI are all built from this table. */
 // biome-ignore format: one line a route
@@ -72,8 +75,8 @@ export const ROUTES = {
   start: agent('POST /phone/sessions', 'Lease a phone', request.start, resource.startedSession, { ...once, ...created }),
   act: agent('POST /phone/sessions/{id}/act', 'Take one action', actSchema, resource.actResult, once),
   batch: agent('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
-  observe: agent('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, live),
-  apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, live),
+  observe: agent('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, step),
+  apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, step),
   end: anyone('POST /phone/sessions/{id}/end', 'End a session', nothing, resource.session, { ...live, ...brake }),
   mine: agent('GET /phone/sessions/mine', "List the calling agent's sessions", request.sessionFilter, sessions, live),
   listSessions: anyone('GET /phone/sessions', 'List the sessions beneath the caller, newest first', request.sessionFilter, sessions),

@@ -179,6 +179,15 @@ CREATE UNIQUE INDEX ON commands (key_scope, idempotency_key) WHERE idempotency_k
 CREATE INDEX ON commands (session_id) WHERE NOT finished;
 CREATE INDEX ON commands (purge_at);
 
+-- Holds the session's queue until the commit, so the count is exact across API nodes.
+CREATE FUNCTION lock_and_count_queue(session uuid) RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM pg_advisory_xact_lock(7004, hashtext(session::text));
+  RETURN (
+    SELECT count(*) FROM commands WHERE session_id = session AND NOT finished AND wanted_until > clock_timestamp()
+  );
+END $$;
+
 -- Seq 0 records the lease. A step that runs has two rows: one before the device is touched, and one that settles it.
 CREATE TABLE audit (
   session_id uuid NOT NULL,

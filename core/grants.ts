@@ -1,0 +1,85 @@
+import type { Attenuate, Mint } from './api/requests.js';
+import type { Caveats, Permission } from './caveats.js';
+import { FabricError } from './errors.js';
+
+export const MAX_CHAIN_DEPTH = 16;
+const DEFAULT_LIFETIME_SECONDS = 86_400;
+// Asking for a new parent's own lifetime means "as long as the parent", though a moment has passed since.
+const SAME_LIFETIME_SLACK_MS = 5000;
+
+/** Everything that a token allows. */
+export interface Grant {
+  permissions: Permission[];
+  caveats: Caveats;
+  budget: number;
+  maxUses: number | null;
+  createdAtMs: number;
+  expiresAtMs: number;
+}
+
+export function mintGrant(request: Mint, defaultTtlSeconds: number, nowMs: number): Grant {
+  return {
+    permissions: [...new Set(request.permissions)],
+    caveats: { ...request.caveats, phone_ttl_seconds: request.caveats.phone_ttl_seconds ?? defaultTtlSeconds },
+    budget: request.budget,
+    maxUses: request.max_uses ?? null,
+    createdAtMs: nowMs,
+    expiresAtMs: nowMs + (request.expires_in_seconds ?? DEFAULT_LIFETIME_SECONDS) * 1000,
+  };
+}
+
+function childExpiryMs(parent: Grant, seconds: number | undefined, nowMs: number): number {
+  if (seconds === undefined) return parent.expiresAtMs;
+  const wanted = nowMs + seconds * 1000;
+  const sameLifetime =
+    seconds * 1000 <= parent.expiresAtMs - parent.createdAtMs && nowMs - parent.createdAtMs <= SAME_LIFETIME_SLACK_MS;
+  return sameLifetime ? Math.min(wanted, parent.expiresAtMs) : wanted;
+}
+
+type Limit = number | null | undefined;
+const atMost = (child: Limit, parent: Limit) => (child ?? Infinity) <= (parent ?? Infinity);
+const within = (child: readonly string[], parent: readonly string[]) => child.every((it) => parent.includes(it));
+
+/**
+ * Derives a child's grant. `parent.budget` and `parent.maxUses` are what the parent has left.
+ * `parentDeviceIds` are the phones that the parent's kinds and labels stand for.
+ */
+export function attenuateGrant(
+  parent: Grant,
+  request: Attenuate,
+  nowMs: number,
+  parentDeviceIds: string[] = [],
+): Grant {
+  const child: Grant = {
+    permissions: [...new Set(request.permissions ?? parent.permissions)],
+    caveats: { ...parent.caveats, ...request.caveats } as Caveats,
+    budget: request.budget ?? parent.budget,
+    maxUses: request.max_uses ?? parent.maxUses,
+    createdAtMs: nowMs,
+    expiresAtMs: childExpiryMs(parent, request.expires_in_seconds, nowMs),
+  };
+  const [mine, theirs] = [child.caveats, parent.caveats];
+  const apps = theirs.phone_allowed_apps;
+  const devices = theirs.phone_devices;
+  // biome-ignore format: one line an axis
+  const axes: [axis: string, holds: boolean, parentAllows: unknown][] = [
+    ['permissions', within(child.permissions, parent.permissions), parent.permissions],
+    ['phone_allowed_apps', apps.includes('*') || within(mine.phone_allowed_apps, apps), apps],
+    ['phone_max_actions', atMost(mine.phone_max_actions, theirs.phone_max_actions), theirs.phone_max_actions],
+    ['phone_no_screenshot', !theirs.phone_no_screenshot || mine.phone_no_screenshot === true, true],
+    ['phone_ttl_seconds', atMost(mine.phone_ttl_seconds, theirs.phone_ttl_seconds), theirs.phone_ttl_seconds],
+    ['phone_devices', !devices || (!!mine.phone_devices && within(mine.phone_devices, [...devices, ...parentDeviceIds])), devices],
+    ['phone_max_sessions', atMost(mine.phone_max_sessions, theirs.phone_max_sessions), theirs.phone_max_sessions],
+    ['budget', atMost(child.budget, parent.budget), parent.budget],
+    ['max_uses', atMost(child.maxUses, parent.maxUses), parent.maxUses],
+    ['expires_in_seconds', child.expiresAtMs <= parent.expiresAtMs, Math.floor((parent.expiresAtMs - nowMs) / 1000)],
+  ];
+  const loose = axes.find(([, holds]) => !holds);
+  if (!loose) return child;
+  const [axis, , parentAllows] = loose;
+  throw new FabricError(
+    'looser_than_parent',
+    `${axis} is looser than the parent's ${JSON.stringify(parentAllows)}. Narrow it, or leave it out to inherit it.`,
+    { axis, parent: parentAllows },
+  );
+}

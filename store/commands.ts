@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import { FabricError } from '../core/errors.js';
+import type { EndReason } from '../core/lifecycle.js';
+import type { Outcome, Plan } from '../core/plan.js';
+import { prepared, type Queryable } from './database.js';
+import type { Keyring } from './keyring.js';
+import type { Store } from './store.js';
+
+/** The API's side of the `commands` table. */
+
+/** One call running and eight waiting. */
+const QUEUE_LENGTH = 9;
+const WANTED_FOR = `interval '6 seconds'`;
+
+export interface Idempotency {
+  /** The session, or for a start the token. */
+  scope: string;
+  key: string;
+  /** What the caller sent, to tell a retry from a different call. */
+  request: unknown;
+}
+
+export interface Queued {
+  id: string;
+  session_id: string;
+}
+
+export const outcomesContext = (commandId: string) => `outcomes ${commandId}`;
+export const planContext = (commandId: string, sessionId: string) => `plan ${commandId} ${sessionId}`;
+
+// A keyed call is kept for as long as a retry could still act, and a little longer so that it gets its answer.
+const ENQUEUE = prepared(`
+  WITH session AS (
+    SELECT host, expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason
+    FROM sessions WHERE id = $2 AND token_id = $3
+  ), added AS (
+    INSERT INTO commands (id, session_id, plan, key_scope, idempotency_key, digest, wanted_until, purge_at)
+    SELECT $1, $2, $4, $5, $6, $7, clock_timestamp() + ${WANTED_FOR},
+      CASE WHEN $6::text IS NULL THEN now() + interval '1 minute' ELSE expires_at + interval '10 minutes' END
+    FROM session WHERE end_reason IS NULL AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
+    ON CONFLICT DO NOTHING RETURNING 1
+  )
+  SELECT host, end_reason, EXISTS (SELECT FROM added) AS added FROM session`);
+
+/** Undefined when the session is not this token's. Not `added` when it has ended, is busy, or has seen the key. */
+export async function enqueue(
+  db: Queryable,
+  keyring: Keyring,
+  call: { sessionId: string; tokenId: string; plan: Plan; idempotency?: Idempotency },
+) {
+  const { sessionId, tokenId, plan, idempotency } = call;
+  const id = randomUUID();
+  const [row] = await db.query<{ host: string; end_reason: EndReason | null; added: boolean }>(ENQUEUE, [
+    id,
+    sessionId,
+    tokenId,
+    keyring.encrypt(plan, planContext(id, sessionId)),
+    idempotency?.scope,
+    idempotency?.key,
+    idempotency && keyring.sign('request', idempotency.request),
+  ]);
+  return row && { ...row, id, session_id: sessionId };
+}
+
+const FIND_BY_KEY = prepared(`
+  SELECT id, session_id, digest, finished FROM commands WHERE key_scope = $1 AND idempotency_key = $2`);
+
+/** The call that was made earlier under this key, if any. */
+export async function findByKey(db: Queryable, keyring: Keyring, { scope, key, request }: Idempotency) {
+  const [earlier] = await db.query<Queued & { digest: Buffer; finished: boolean }>(FIND_BY_KEY, [scope, key]);
+  if (!earlier || keyring.signLike(earlier.digest, 'request', request)?.equals(earlier.digest)) return earlier;
+  throw new FabricError(
+    'idempotency_conflict',
+    'This Idempotency-Key was used for a different request. Use a new key.',
+  );
+}
+
+export interface Progress {
+  finished: boolean;
+  outcomes: Outcome[];
+}
+
+type ProgressRow = { finished: boolean; outcomes: Buffer | null };
+
+export function progressOf(keyring: Keyring, id: string, row: ProgressRow): Progress {
+  return { finished: row.finished, outcomes: row.outcomes ? keyring.decrypt(row.outcomes, outcomesContext(id)) : [] };
+}
+
+const READ = prepared('SELECT finished, outcomes FROM commands WHERE id = $1');
+
+export async function readProgress({ db, keyring }: Store, id: string): Promise<Progress | undefined> {
+  const [row] = await db.query<ProgressRow>(READ, [id]);
+  return row && progressOf(keyring, id, row);
+}
+
+const RENEW = prepared(`
+  UPDATE commands c SET wanted_until = clock_timestamp() + ${WANTED_FOR} FROM sessions s WHERE c.id = $1 AND s.id = c.session_id
+  RETURNING c.finished, c.admitted, s.seq, s.end_reason,
+    EXISTS (
+      SELECT FROM workers w WHERE seen_at > now() - interval '3 seconds' AND s.id = ANY (running_sessions) AND worker_connected(w.id)
+    ) AS in_hand`);
+
+/** Says that the caller is still waiting, and reports whether the session is getting anywhere. */
+export async function renew(db: Queryable, id: string) {
+  type Row = { finished: boolean; admitted: boolean; seq: number; end_reason: EndReason | null; in_hand: boolean };
+  return (await db.query<Row>(RENEW, [id]))[0];
+}
+
+/** Stops a call. Undefined means that nothing of it ran and nothing will; otherwise, how far it got. */
+export function withdraw({ db, keyring }: Store, id: string): Promise<Progress | undefined> {
+  return db.transaction(async (tx) => {
+    // Admission locks this row, so exactly one of the two wins.
+    tx.send('DELETE FROM commands WHERE id = $1 AND NOT admitted AND NOT finished', [id]);
+    const [row] = await tx.query<ProgressRow>(
+      'UPDATE commands SET stopped = true WHERE id = $1 RETURNING finished, outcomes',
+      [id],
+    );
+    return row && progressOf(keyring, id, row);
+  });
+}

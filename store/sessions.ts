@@ -1,0 +1,100 @@
+import type { SessionFilter } from '../core/api/requests.js';
+import type { Session } from '../core/api/resources.js';
+import { actionsRemaining } from '../core/checks.js';
+import { END_REASONS, END_STATUS, workflowIdOf } from '../core/lifecycle.js';
+import { STEPS } from './audit.js';
+import { prepared, type Queryable } from './database.js';
+import type { SessionKey } from './endings.js';
+import { Conditions, type Paged, toPage } from './paging.js';
+import { AUTHORITY_JOIN } from './tokens.js';
+import { type Viewer, visibleTo } from './viewer.js';
+
+/** Reading sessions. */
+
+export type StoredSession = Omit<Session, 'workflow_url'>;
+
+type Row = Omit<StoredSession, 'status' | 'workflow_id' | 'actions_remaining' | `${string}_at`> & {
+  number: number;
+  started_at: Date;
+  expires_at: Date;
+  ended_at: Date | null;
+};
+
+const TABLES = 'sessions s JOIN tokens t ON t.id = s.token_id';
+
+// The page is chosen first, so that balances and last steps are read for its rows alone.
+const select = (chosen: string) => `
+  SELECT s.number, s.id, s.end_reason, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
+    s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining,
+    (SELECT to_json(step) FROM (${STEPS} WHERE a.session_id = s.id AND a.seq = s.seq) step) AS last_step
+  FROM (${chosen}) s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN} ORDER BY s.number DESC`;
+
+function toSession({ number: _, id, ...row }: Row): StoredSession {
+  return {
+    id,
+    status: row.end_reason ? END_STATUS[row.end_reason] : 'active',
+    ...row,
+    workflow_id: workflowIdOf(id),
+    started_at: row.started_at.toISOString(),
+    expires_at: row.expires_at.toISOString(),
+    ended_at: row.ended_at?.toISOString() ?? null,
+    actions_remaining: actionsRemaining(row.caveats, row.actions_used),
+  };
+}
+
+export async function listSessions(
+  db: Queryable,
+  viewer: Viewer,
+  filter: SessionFilter,
+): Promise<Paged<StoredSession>> {
+  const where = visibleTo(new Conditions(), viewer)
+    .add('s.agent = ?', filter.agent)
+    .add('s.owner = ?', filter.owner)
+    .add('s.device_id = ?', filter.device)
+    .add('t.path @> ARRAY[?::uuid]', filter.token);
+  if (filter.status === 'active') where.raw('s.end_reason IS NULL');
+  else if (filter.status)
+    where.add(
+      's.end_reason = ANY (?)',
+      END_REASONS.filter((it) => END_STATUS[it] === filter.status),
+    );
+  const rows = await db.query<Row>(
+    select(`SELECT s.* FROM ${TABLES} ${where.paged('s.number', 'DESC', filter)}`),
+    where.values,
+  );
+  return toPage(rows, filter, (row) => row.number, toSession);
+}
+
+const READ = prepared(select('SELECT * FROM sessions WHERE id = $1'));
+
+export async function readSession(db: Queryable, id: string): Promise<StoredSession> {
+  return toSession(await db.one<Row>(READ, [id]));
+}
+
+/** The session, if the viewer may reach it. */
+export async function findSession(db: Queryable, viewer: Viewer, id: string) {
+  const where = visibleTo(new Conditions(), viewer).add('s.id = ?', id);
+  const sql = `SELECT s.id, s.root_id, s.token_id, s.owner, s.seq FROM ${TABLES} ${where.paged('s.number', 'DESC', {})}`;
+  return (await db.query<SessionKey & { token_id: string; owner: string; seq: number }>(sql, where.values))[0];
+}
+
+export async function countActiveSessions(db: Queryable): Promise<number> {
+  return (await db.one<{ count: number }>('SELECT count(*) FROM sessions WHERE end_reason IS NULL')).count;
+}
+
+/** Active sessions, and whether each should have a workflow by now: one whose start is still wanted may not. */
+export function activeSessions(db: Queryable) {
+  return db.query<SessionKey & { token_id: string; owner: string; seq: number; due: boolean }>(`
+    SELECT id, root_id, token_id, owner, seq, seq > 0 OR NOT EXISTS (
+      SELECT FROM commands WHERE session_id = s.id AND NOT finished AND wanted_until > now()
+    ) AS due FROM sessions s WHERE end_reason IS NULL`);
+}
+
+/** Of these sessions, the ones that ended a while ago, and whether any worker could still close their workflows. */
+export function endedSessionsAmong(db: Queryable, ids: string[], hostLostSeconds: number) {
+  return db.query<{ id: string; end_reason: NonNullable<Session['end_reason']>; host_lost: boolean }>(
+    `SELECT id, end_reason, host NOT IN (SELECT host FROM workers WHERE seen_at > now() - make_interval(secs => $2)) AS host_lost
+     FROM sessions WHERE id = ANY ($1) AND workflow_told AND ended_at < now() - interval '2 seconds'`,
+    [ids, hostLostSeconds],
+  );
+}

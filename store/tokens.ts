@@ -1,0 +1,103 @@
+import { createHash } from 'node:crypto';
+import type { TokenFilter } from '../core/api/requests.js';
+import type { Token } from '../core/api/resources.js';
+import type { Caveats } from '../core/caveats.js';
+import type { Standing } from '../core/checks.js';
+import type { TokenStatus } from '../core/lifecycle.js';
+import { prepared, type Queryable } from './database.js';
+import { Conditions, type Paged, toPage } from './paging.js';
+import { type Viewer, visibleTo } from './viewer.js';
+
+/** Reading tokens. */
+
+export const hashSecret = (secret: string) => createHash('sha256').update(secret).digest();
+
+/** What never changes about a token, so it is safe to cache. */
+export interface TokenIdentity {
+  id: string;
+  root_id: string;
+  issuer: string;
+  subject: string;
+}
+
+const IDENTIFY = prepared('SELECT id, root_id, issuer, subject FROM tokens WHERE secret_hash = $1');
+
+export async function identifyToken(db: Queryable, secretHash: Buffer): Promise<TokenIdentity | undefined> {
+  return (await db.query<TokenIdentity>(IDENTIFY, [secretHash]))[0];
+}
+
+const STATUS = `coalesce(b.fate, CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
+
+/** A token's present authority: its standing, and the least that is left along its chain. */
+export interface Authority extends Standing {
+  caveats: Caveats;
+  path: string[];
+  budget_left: number;
+  uses_left: number | null;
+}
+
+/** The columns of `Authority`, for a token aliased `t` that is followed by AUTHORITY_JOIN. */
+export const AUTHORITY_COLUMNS = `
+  t.permissions, t.caveats, t.path::text[], chain.budget_left, chain.uses_left,
+  coalesce((SELECT permissions FROM principals WHERE id = t.issuer), '{}') AS issuer_permissions,
+  EXISTS (SELECT FROM principals WHERE id = ANY (t.holders || t.issuer) AND suspended) AS suspended`;
+
+export const AUTHORITY_JOIN = `
+  CROSS JOIN LATERAL (
+    SELECT min(budget_remaining) AS budget_left, min(uses_remaining) AS uses_left
+    FROM balances WHERE token_id = ANY (t.path)
+  ) chain`;
+
+export interface LiveToken extends Authority {
+  holders: string[];
+  status: TokenStatus;
+  created_at: Date;
+  expires_at: Date;
+  now: Date;
+}
+
+const READ_LIVE = prepared(`
+  SELECT ${AUTHORITY_COLUMNS}, t.holders, t.created_at, t.expires_at, ${STATUS} AS status, clock_timestamp() AS now
+  FROM tokens t JOIN balances b ON b.token_id = t.id ${AUTHORITY_JOIN} WHERE t.id = $1`);
+
+export function readLiveToken(db: Queryable, id: string): Promise<LiveToken> {
+  return db.one<LiveToken>(READ_LIVE, [id]);
+}
+
+type TokenRow = Omit<Token, 'created_at' | 'expires_at'> & { number: number; created_at: Date; expires_at: Date };
+
+function toToken({ number: _, ...row }: TokenRow): Token {
+  return { ...row, created_at: row.created_at.toISOString(), expires_at: row.expires_at.toISOString() };
+}
+
+const STATUS_CONDITION: Record<TokenStatus, string> = {
+  active: 'b.fate IS NULL AND t.expires_at > now()',
+  expired: 'b.fate IS NULL AND t.expires_at <= now()',
+  exhausted: `b.fate = 'exhausted'`,
+  revoked: `b.fate = 'revoked'`,
+};
+
+export async function listTokens(
+  db: Queryable,
+  viewer: Viewer,
+  filter: TokenFilter & { id?: string },
+): Promise<Paged<Token>> {
+  const where = visibleTo(new Conditions(), viewer)
+    .add('t.id = ?', filter.id)
+    .add('t.subject = ?', filter.subject)
+    .add('t.issuer = ?', filter.issuer)
+    .add('t.parent_id = ?', filter.parent);
+  if (filter.roots) where.raw('t.parent_id IS NULL');
+  if (filter.status) where.raw(STATUS_CONDITION[filter.status]);
+  const rows = await db.query<TokenRow>(
+    `SELECT t.number, t.id, t.parent_id, t.root_id, cardinality(t.path) AS depth, t.issuer, t.subject, ${STATUS} AS status,
+       t.permissions, t.caveats, t.budget, b.budget_remaining, t.max_uses, b.uses_remaining, t.created_at, t.expires_at
+     FROM tokens t JOIN balances b ON b.token_id = t.id ${where.paged('t.number', 'DESC', filter)}`,
+    where.values,
+  );
+  return toPage(rows, filter, (row) => row.number, toToken);
+}
+
+export async function findToken(db: Queryable, viewer: Viewer, id: string): Promise<Token | undefined> {
+  return (await listTokens(db, viewer, { id })).items[0];
+}

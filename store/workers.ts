@@ -1,0 +1,55 @@
+import { prepared, type Queryable } from './database.js';
+import { Listener } from './listener.js';
+import { LOCK } from './locks.js';
+
+/** Which workers are alive, and what each has in hand. */
+
+/** An admitted step must reach the phone within this time, or not at all. */
+export const STEP_DEADLINE_MS = 5000;
+const DEADLINE_PASSED = `s.admitted_at < clock_timestamp() - interval '${STEP_DEADLINE_MS} milliseconds'`;
+
+export async function registerWorker(db: Queryable, host: string): Promise<number> {
+  return (await db.one<{ id: number }>('INSERT INTO workers (host) VALUES ($1) RETURNING id', [host])).id;
+}
+
+/** Holds the lock by which others see that this worker is connected, and hears of new chores. */
+export function attend(databaseUrl: string, worker: number, onChores: () => void): Promise<Listener> {
+  return Listener.start(databaseUrl, {
+    channel: 'chores',
+    onNotice: onChores,
+    onConnect: (client) => client.query('SELECT pg_advisory_lock($1, $2)', [LOCK.worker, worker]),
+  });
+}
+
+const HEARTBEAT = prepared(`
+  INSERT INTO workers (id, host, running_sessions) OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3)
+  ON CONFLICT (id) DO UPDATE SET seen_at = clock_timestamp(), running_sessions = $3
+  RETURNING NOT EXISTS (SELECT FROM responsive_workers WHERE id < $1 AND worker_connected(id)) AS leads`);
+
+/** Returns whether this is the oldest live worker, which is the one that reconciles. */
+export async function heartbeat(db: Queryable, worker: number, host: string, runningSessions: string[]) {
+  return (await db.one<{ leads: boolean }>(HEARTBEAT, [worker, host, runningSessions])).leads;
+}
+
+/** The row stays: it says when the host was last seen. */
+export async function retireWorker(db: Queryable, worker: number): Promise<void> {
+  await db.query(`UPDATE workers SET seen_at = now() - interval '5 seconds', running_sessions = '{}' WHERE id = $1`, [
+    worker,
+  ]);
+}
+
+/** Whether no one is seeing to the open step of session `s`: its worker died, hangs, or has dropped it. */
+export const STEP_ABANDONED = `(
+  s.open_step IS NOT NULL AND (NOT worker_connected((s.open_step->>'worker')::integer) OR (
+    ${DEADLINE_PASSED} AND NOT EXISTS (
+      SELECT FROM responsive_workers WHERE id = (s.open_step->>'worker')::integer AND s.id = ANY (running_sessions)))))`;
+
+/** Whether a worker that lost a step of session `s` might still send it to a phone that cannot refuse it. */
+export const MAY_ACT_LATE = `EXISTS (
+  SELECT FROM unnest(s.suspect_workers) suspect
+  WHERE NOT (${DEADLINE_PASSED} AND (worker_gone(suspect) OR EXISTS (
+    SELECT FROM responsive_workers WHERE id = suspect AND s.id <> ALL (running_sessions)))))`;
+
+export async function stepIsAbandoned(db: Queryable, sessionId: string): Promise<boolean> {
+  return (await db.query(`SELECT FROM sessions s WHERE id = $1 AND ${STEP_ABANDONED}`, [sessionId])).length > 0;
+}
