@@ -1,0 +1,42 @@
+import { FabricError, messageOf } from '../core/errors.js';
+import { DatabaseUnavailable } from '../store/database.js';
+import { readLease } from '../store/ledger.js';
+import { beginCleaning, type DirtyDevice, endCleaning } from '../store/upkeep.js';
+import { type Host, settleAbandonedStep } from './step/run-command.js';
+
+const CLEANING_DEADLINE_MS = 10 * 60_000;
+
+/** Brings a phone back after its lease: settled, then cleaned or kept, then free. Returns early when it must wait. */
+export async function releasePhone(host: Host, device: DirtyDevice): Promise<void> {
+  const { db } = host.store;
+  if (device.step_open) {
+    const lease = device.step_abandoned && device.session_id ? await readLease(db, device.session_id) : undefined;
+    if (lease) await settleAbandonedStep(host, lease);
+    return;
+  }
+  const phone = await host.phones.of(device);
+  if (device.cleaner === 'working') return;
+  // A paused worker could wake up and act on the next owner's lease, unless the phone itself would refuse it.
+  if (!phone.enforcesFence && (device.may_act_late || device.cleaner === 'silent')) return;
+
+  const askedAt = performance.now();
+  const claim = await beginCleaning(db, device, host.worker);
+  if (!claim) return;
+  const fence = {
+    epoch: claim.epoch,
+    seq: 0,
+    deadline: new Date(claim.now.getTime() + CLEANING_DEADLINE_MS),
+    lapsed: () => performance.now() > askedAt + CLEANING_DEADLINE_MS,
+  };
+  try {
+    await phone.endLease({ wipe: claim.wipe }, fence);
+  } catch (error) {
+    // Cleaning can be repeated, so a lost link only puts it off.
+    const linkLost =
+      error instanceof FabricError && (error.code === 'device_offline' || error.code === 'outcome_unknown');
+    if (linkLost || error instanceof DatabaseUnavailable) throw error;
+    host.log.error({ deviceId: device.id, reason: messageOf(error) }, 'phone quarantined');
+    return endCleaning(db, device.id, claim.epoch, messageOf(error));
+  }
+  await endCleaning(db, device.id, claim.epoch);
+}

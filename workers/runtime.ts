@@ -1,0 +1,27 @@
+import { IllegalStateError, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import type { Logger } from 'pino';
+
+/** Sends the SDK's logs to ours, and leaves signals to the command that started it. A process has one runtime. */
+export function installRuntime(log: Logger): void {
+  const sdk = log.child({ from: 'temporal' });
+  // Task tokens are long and say nothing to a reader.
+  const to =
+    (level: 'debug' | 'warn' | 'error') =>
+    (message: string, { taskToken: _, ...meta }: Record<string, unknown> = {}) =>
+      sdk[level](meta, message);
+  const levels = { trace: () => {}, debug: () => {}, info: to('debug'), warn: to('warn'), error: to('error') };
+  try {
+    Runtime.install({
+      shutdownSignals: [],
+      logger: {
+        ...levels,
+        log: (level, message, meta) => levels[level.toLowerCase() as keyof typeof levels](message, meta),
+      },
+      telemetryOptions: {
+        logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+      },
+    });
+  } catch (error) {
+    if (!(error instanceof IllegalStateError)) throw error;
+  }
+}

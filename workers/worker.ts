@@ -1,0 +1,176 @@
+import { Client } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import type { Logger } from 'pino';
+import { Phones } from '../activities/devices/phones.js';
+import { sessionActivities } from '../activities/session.js';
+import { sharedActivities } from '../activities/shared.js';
+import type { Host } from '../activities/step/run-command.js';
+import { messageOf } from '../core/errors.js';
+import { type Settings, temporalConfigSource } from '../core/settings.js';
+import { Teardown } from '../core/teardown.js';
+import { Database } from '../store/database.js';
+import { registerMockDevices } from '../store/devices.js';
+import { Keyring } from '../store/keyring.js';
+import { requireCurrentSchema } from '../store/migrate.js';
+import { packagePath } from '../store/package-path.js';
+import { purgeExpired } from '../store/purge.js';
+import { attend, heartbeat, registerWorker, retireWorker } from '../store/workers.js';
+import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
+import { Chore } from './chore.js';
+import { Janitor } from './janitor.js';
+import { Reconciler } from './reconciler.js';
+import { installRuntime } from './runtime.js';
+
+export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
+
+const SESSION_TUNING = {
+  maxCachedWorkflows: 1200,
+  // A step holds a workflow task for as long as its phone takes.
+  maxConcurrentWorkflowTaskExecutions: 500,
+  maxConcurrentLocalActivityExecutions: 500,
+  maxConcurrentActivityTaskExecutions: 2000,
+  stickyQueueScheduleToStartTimeout: '1 second',
+  maxHeartbeatThrottleInterval: 700,
+} satisfies Partial<WorkerOptions>;
+
+const SHARED_TUNING = {
+  maxCachedWorkflows: 50,
+  maxConcurrentWorkflowTaskExecutions: 20,
+  maxConcurrentWorkflowTaskPolls: 2,
+  maxConcurrentActivityTaskPolls: 2,
+  // Receivers that hang must leave room for a halt.
+  maxConcurrentActivityTaskExecutions: 2000,
+  stickyQueueScheduleToStartTimeout: '1 second',
+} satisfies Partial<WorkerOptions>;
+
+async function connectTemporal(settings: Settings) {
+  const { connectionOptions, namespace = 'default' } = loadClientConnectConfig(temporalConfigSource(settings));
+  const connection = await NativeConnection.connect(connectionOptions).catch((error) => {
+    throw new Error(
+      `Cannot reach Temporal at ${connectionOptions.address ?? 'localhost:7233'} (TEMPORAL_ADDRESS): ${messageOf(error)}`,
+    );
+  });
+  return { connection, namespace };
+}
+
+/** Starts the timers by which a worker reports, looks after its phones and, if it is the oldest, reconciles. */
+async function startChores(
+  host: Host,
+  settings: Settings,
+  temporal: Client,
+  inHand: Map<string, unknown>,
+  teardown: Teardown,
+) {
+  const { store, worker, log } = host;
+  const janitor = new Janitor(host, settings.PHONE_HOST);
+  const reconciler = new Reconciler(store, temporal, settings.PHONE_HOST_LOST_SECONDS);
+  const nudged: Chore[] = [];
+  const listener = await attend(settings.DATABASE_URL, worker, () => {
+    for (const chore of nudged) chore.nudge();
+  });
+  teardown.add(() => listener.close());
+
+  const beat = () => heartbeat(store.db, worker, settings.PHONE_HOST, [...inHand.keys()]);
+  let leads = await beat();
+  const ifLeading = (work: () => Promise<unknown>) => async () => leads && work();
+  const release = new Chore('release', 1000, log, () => janitor.releaseDirtyPhones());
+  const outbox: Chore = new Chore(
+    'outbox',
+    1000,
+    log,
+    ifLeading(async () => (await reconciler.drainOutbox()) && outbox.nudge()),
+  );
+  const probe = new Chore('probe', 2000, log, () => janitor.probePhones(() => release.nudge()));
+  nudged.push(release, outbox, probe);
+  const chores = [
+    ...nudged,
+    new Chore('heartbeat', 1000, log, async () => (leads = await beat())),
+    new Chore(
+      'deadlines',
+      1000,
+      log,
+      ifLeading(() => reconciler.endOverdueSessions()),
+    ),
+    new Chore(
+      'control',
+      3000,
+      log,
+      ifLeading(() => reconciler.keepControlRunning()),
+    ),
+    new Chore(
+      'workflows',
+      2000,
+      log,
+      ifLeading(() => reconciler.compareWorkflows()),
+    ),
+    new Chore(
+      'purge',
+      30_000,
+      log,
+      ifLeading(() => purgeExpired(store.db)),
+    ),
+  ];
+  teardown.add(async () => {
+    await Promise.all(chores.map((chore) => chore.stop()));
+    await janitor.idle();
+    await retireWorker(store.db, worker);
+  });
+}
+
+export interface RunningWorker {
+  /** Settles when the worker has stopped, and rejects if it stopped by itself. */
+  stopped: Promise<void>;
+  /** Finishes the steps in hand, and hands waits to another worker. */
+  close(): Promise<void>;
+}
+
+export function startWorker(settings: Settings, log: Logger): Promise<RunningWorker> {
+  installRuntime(log);
+  return Teardown.unlessStarted(async (teardown) => {
+    const db = new Database(settings.DATABASE_URL, { connections: 16 });
+    teardown.add(() => db.close());
+    await requireCurrentSchema(db);
+    const store = { db, keyring: new Keyring(settings) };
+    const phones = await Phones.create(db, settings, log);
+    teardown.add(() => phones.close());
+    const temporal = await connectTemporal(settings);
+    teardown.add(() => temporal.connection.close());
+
+    if (settings.PHONE_MOCK_DEVICES > 0)
+      await registerMockDevices(db, settings.PHONE_HOST, settings.PHONE_MOCK_DEVICES);
+    const leaving = new AbortController();
+    const host = { store, phones, worker: await registerWorker(db, settings.PHONE_HOST), leaving: leaving.signal, log };
+    const inHand = new Map<string, Promise<unknown>>();
+    await startChores(host, settings, new Client(temporal), inHand, teardown);
+
+    const serve = async (taskQueue: string, activities: object, tuning: Partial<WorkerOptions>) => {
+      const worker = await Worker.create({
+        ...temporal,
+        taskQueue,
+        activities,
+        workflowBundle: WORKFLOW_BUNDLE,
+        ...tuning,
+      });
+      const stopped = worker.run();
+      const stop = () => {
+        if (worker.getState() === 'RUNNING') worker.shutdown();
+        return stopped;
+      };
+      return { stopped, stop };
+    };
+    const starting = [
+      serve(hostTaskQueue(settings.PHONE_HOST), sessionActivities(host, inHand), SESSION_TUNING),
+      serve(SHARED_TASK_QUEUE, sharedActivities(store), SHARED_TUNING),
+    ];
+    teardown.add(async () => {
+      leaving.abort(new Error('The worker is shutting down'));
+      await Promise.allSettled(starting.map(async (worker) => (await worker).stop()));
+      await Promise.allSettled(inHand.values());
+    });
+    const stopped = Promise.race((await Promise.all(starting)).map((worker) => worker.stopped));
+    stopped.catch((error) => log.fatal({ err: error }, 'worker failed'));
+    log.info({ host: settings.PHONE_HOST, worker: host.worker }, 'worker ready');
+    return { stopped, close: () => teardown.run() };
+  });
+}

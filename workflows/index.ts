@@ -1,0 +1,3 @@
+export { fabricControl } from './control.js';
+export { phoneSession } from './session.js';
+export { webhookDelivery } from './webhook.js';
