@@ -8,6 +8,7 @@ import { registerDevices } from './commands/devices.js';
 import { registerHalt } from './commands/halt.js';
 import { registerMcp } from './commands/mcp.js';
 import { registerPrincipals } from './commands/principals.js';
+import { registerRoles } from './commands/roles.js';
 import { registerScreen } from './commands/screen.js';
 import { registerSessions } from './commands/sessions.js';
 import { registerTokens } from './commands/tokens.js';
@@ -27,6 +28,7 @@ registerPrincipals(program);
 registerAudit(program);
 registerMcp(program);
 registerScreen(program);
+registerRoles(program);
 
 try {
   await program.parseAsync();

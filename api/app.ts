@@ -1,0 +1,121 @@
+import express, { type ErrorRequestHandler, type Request, type RequestHandler, type Response } from 'express';
+import { API_PREFIX, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
+import { FabricError } from '../core/errors.js';
+import type { Callers } from './callers.js';
+import { consoleRouter } from './console/router.js';
+import { type Dispatcher, newRequestId } from './dispatch.js';
+import type { EventStreams } from './events.js';
+import type { Services } from './handlers/handler.js';
+import type { Metrics } from './metrics.js';
+import { checkUploadSize } from './upload.js';
+
+const MAX_BODY_MB = 1;
+
+export interface AppParts {
+  services: Services;
+  dispatcher: Dispatcher;
+  callers: Callers;
+  metrics: Metrics;
+  events: EventStreams;
+  mcp: RequestHandler;
+}
+
+function credentialsOf(req: Request) {
+  return { jwt: /^Bearer\s+(\S+)$/i.exec(req.get('authorization') ?? '')?.[1], token: req.get('x-capability-token') };
+}
+
+function send(res: Response, { status, body }: Reply): void {
+  const json = JSON.stringify(body);
+  if (status === 429 || status === 503) res.setHeader('retry-after', '1');
+  if (status === 401) res.setHeader('www-authenticate', 'Bearer');
+  // The rest of an oversized body is not worth reading.
+  if (status === 413) res.setHeader('connection', 'close');
+  res
+    .writeHead(status, { 'content-type': 'application/json; charset=utf-8', 'content-length': Buffer.byteLength(json) })
+    .end(json);
+}
+
+/** The body parser's own messages can quote the body. */
+function requestError(error: { type?: string; status?: number }): unknown {
+  if (error instanceof FabricError || !error.status || error.status >= 500) return error;
+  if (error.type === 'entity.too.large')
+    return new FabricError('too_large', `A request's body may be ${MAX_BODY_MB} MB at most.`);
+  if (error instanceof URIError)
+    return new FabricError('invalid_request', 'path: has a malformed % escape', { field: 'path' });
+  return new FabricError('invalid_request', 'body: must be a JSON object, in UTF-8', { field: 'body' });
+}
+
+/** The HTTP face of the API. Routes come from the table, and all they do is hand over to the dispatcher. */
+export function createApp({ services, dispatcher, callers, metrics, events, mcp }: AppParts): express.Express {
+  const { store, settings, workflows } = services;
+  const app = express().disable('x-powered-by').disable('etag');
+  // Credentials are headers and never cookies, so the content type need not be strict: a plain `curl -d` works.
+  const json = express.json({ limit: `${MAX_BODY_MB}mb`, type: () => true });
+
+  app.use((_req, res, next) => {
+    res.locals.requestId = newRequestId();
+    res.setHeader('x-request-id', res.locals.requestId);
+    res.setHeader('cache-control', 'no-store');
+    res.setHeader('x-content-type-options', 'nosniff');
+    next();
+  });
+
+  const streamEvents: RequestHandler = async (req, res) => {
+    const identify = () => callers.identify(store.db, ROUTES.events, credentialsOf(req));
+    await events.serve(res, (await identify()).id, req.get('last-event-id'), identify);
+  };
+
+  for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
+    const serve: RequestHandler<{ id?: string }> = async (req, res) => {
+      const upload = route.stream === 'apk';
+      if (upload) checkUploadSize(settings, Number(req.get('content-length')));
+      const call = {
+        route: name,
+        id: req.params.id,
+        input: route.method === 'GET' ? { ...req.query } : req.body,
+        idempotencyKey: req.get('idempotency-key'),
+        apk: upload ? req.iterator({ destroyOnReturn: false }) : undefined,
+        ...credentialsOf(req),
+      };
+      send(res, await dispatcher.dispatch(call, res.locals.requestId));
+      if (upload) req.resume();
+    };
+    const method = route.method.toLowerCase() as Lowercase<Route['method']>;
+    const chain =
+      route.stream === 'events' ? [streamEvents] : route.stream || method === 'get' ? [serve] : [json, serve];
+    app[method](API_PREFIX + route.path.replace('{id}', ':id'), ...chain);
+  }
+
+  app.get('/healthz', (_req, res) => send(res, { status: 200, body: { ok: true } }));
+  app.get('/readyz', async (_req, res) => {
+    const [database, temporal] = await Promise.all([
+      store.db.query('SELECT').then(Boolean, () => false),
+      workflows.reachable(),
+    ]);
+    if (database && temporal) return send(res, { status: 200, body: { ok: true, database, temporal } });
+    throw new FabricError('unavailable', `${database ? 'Temporal' : 'PostgreSQL'} is unreachable.`, {
+      database,
+      temporal,
+    });
+  });
+  app.get('/metrics', async (req, res) => {
+    await callers.identify(store.db, { caller: 'admin' }, credentialsOf(req));
+    res.type(metrics.registry.contentType).send(await metrics.render());
+  });
+  app.get('/openapi.json', async (_req, res) =>
+    send(res, { status: 200, body: (await import('./openapi.js')).openApiDocument() }),
+  );
+  app.all('/mcp', json, mcp);
+  app.use('/console', consoleRouter());
+  app.get('/', (_req, res) => res.redirect('/console'));
+
+  app.use((req) => {
+    throw new FabricError('not_found', `There is no such ${req.method} route. /openapi.json lists them all.`);
+  });
+  app.use(((error, _req, res, _next) => {
+    const reply = dispatcher.errorReply(requestError(error), res.locals.requestId);
+    if (res.headersSent) res.destroy();
+    else send(res, reply);
+  }) satisfies ErrorRequestHandler);
+  return app;
+}

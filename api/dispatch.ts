@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import type { Logger } from 'pino';
+import { type Call, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
+import { FabricError, unavailable } from '../core/errors.js';
+import { validate } from '../core/validate.js';
+import { DatabaseUnavailable } from '../store/database.js';
+import type { Store } from '../store/store.js';
+import type { Callers } from './callers.js';
+import { adminHandlers } from './handlers/admin.js';
+import type { Handlers, Request, Services } from './handlers/handler.js';
+import { sessionHandlers } from './handlers/sessions.js';
+import { stepHandlers } from './handlers/steps.js';
+import { tokenHandlers } from './handlers/tokens.js';
+import type { Metrics } from './metrics.js';
+
+const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
+  ...tokenHandlers,
+  ...sessionHandlers,
+  ...stepHandlers,
+  ...adminHandlers,
+};
+
+export const newRequestId = () => randomBytes(8).toString('hex');
+
+/** Serves a call to any route, whether it came over HTTP or from the MCP endpoint. */
+export class Dispatcher {
+  private readonly brakeServices: Services;
+
+  constructor(
+    private readonly services: Services,
+    /** Connections that only revoke, kill, halt and clamp use, so that no load can keep them waiting. */
+    reserved: Store,
+    private readonly callers: Callers,
+    private readonly metrics: Metrics,
+    private readonly log: Logger,
+  ) {
+    this.brakeServices = { ...services, store: reserved };
+  }
+
+  async dispatch(call: Call, requestId = newRequestId()): Promise<Reply> {
+    const began = performance.now();
+    const route: Route = ROUTES[call.route];
+    let reply: Reply;
+    let error: string | undefined;
+    try {
+      reply = { status: route.status, body: await this.serve(route, call, requestId) };
+    } catch (thrown) {
+      const failure = this.errorReply(thrown, requestId, route);
+      [reply, error] = [failure, failure.body.error];
+    }
+    const ms = performance.now() - began;
+    this.metrics.observe(call.route, reply.status, error, ms);
+    // Consoles poll, so reads that went well would drown out the rest.
+    const level = route.method === 'GET' && !route.step && !error ? 'debug' : 'info';
+    this.log[level]({ requestId, route: call.route, status: reply.status, error, ms: Math.round(ms) }, 'request');
+    return reply;
+  }
+
+  errorReply(thrown: unknown, requestId: string, route?: Route) {
+    const error = this.explain(thrown, requestId, route);
+    return { status: error.status, body: { ok: false, ...error.toFailure(), requestId } };
+  }
+
+  private async serve(route: Route, call: Call, requestId: string): Promise<unknown> {
+    const services = route.brake && call.route !== 'end' ? this.brakeServices : this.services;
+    if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) {
+      throw new FabricError(
+        'fabric_disabled',
+        'The fabric is switched off. An operator turns it on with PHONE_FABRIC_ENABLED.',
+      );
+    }
+    const caller = await this.callers.identify(services.store.db, route, call);
+    const input = validate(route.input, call.input === undefined ? {} : call.input);
+    const { id = '', apk } = call;
+    const idempotencyKey = route.idempotent ? call.idempotencyKey : undefined;
+    if (idempotencyKey !== undefined && !/^[ -~]{1,255}$/.test(idempotencyKey)) {
+      throw new FabricError('invalid_request', 'Idempotency-Key: must be 1 to 255 printable ASCII characters', {
+        field: 'Idempotency-Key',
+      });
+    }
+    const handler = HANDLERS[call.route as keyof typeof HANDLERS] as (request: Request) => Promise<unknown>;
+    return handler({ ...services, requestId, caller, id, input, idempotencyKey, apk });
+  }
+
+  private explain(error: unknown, requestId: string, route?: Route): FabricError {
+    if (error instanceof FabricError) return error;
+    if (!(error instanceof DatabaseUnavailable)) {
+      this.log.error({ requestId, err: error }, 'request failed');
+      return new FabricError('internal_error', 'The fabric failed. Give an operator this requestId.');
+    }
+    this.log.warn({ requestId, problem: error.message }, 'database unavailable');
+    // A step that was only queued never runs. Any other write may have committed as the link broke.
+    if (!error.duringCommit || route?.step) return unavailable("The fabric's database is unreachable.");
+    return new FabricError(
+      'outcome_unknown',
+      'The link to the database broke as this was being saved. Check whether it was, or repeat it.',
+    );
+  }
+}

@@ -1,0 +1,25 @@
+import type { Call, InputOf, OutputOf, RouteName } from '../../core/api/routes.js';
+import type { Settings } from '../../core/settings.js';
+import type { Store } from '../../store/store.js';
+import type { Caller } from '../callers.js';
+import type { Relay } from '../relay.js';
+import type { SessionWorkflows } from '../temporal.js';
+
+export interface Services {
+  settings: Settings;
+  store: Store;
+  relay: Relay;
+  workflows: SessionWorkflows;
+}
+
+/** A call that has been authenticated and validated. */
+export interface Request<Input = unknown> extends Services, Pick<Call, 'idempotencyKey' | 'apk'> {
+  requestId: string;
+  caller: Caller;
+  id: string;
+  input: Input;
+}
+
+export type Handlers<Names extends RouteName> = {
+  [Name in Names]: (request: Request<InputOf<Name>>) => Promise<OutputOf<Name>>;
+};

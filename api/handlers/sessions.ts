@@ -1,0 +1,84 @@
+import type { SessionFilter } from '../../core/api/requests.js';
+import type { Session } from '../../core/api/resources.js';
+import { forbidden } from '../../core/errors.js';
+import { isUuid } from '../../core/fields.js';
+import { readTrace } from '../../store/audit.js';
+import { giveUpDevice, listDevices } from '../../store/devices.js';
+import { endLapsedSessions, endSession } from '../../store/endings.js';
+import { readLastScreen } from '../../store/ledger.js';
+import { findSession, listSessions, readSession, type StoredSession } from '../../store/sessions.js';
+import type { Viewer } from '../../store/viewer.js';
+import { presentedToken } from '../callers.js';
+import { receiveApk } from '../upload.js';
+import type { Handlers, Request, Services } from './handler.js';
+
+function linked({ settings }: Services, session: StoredSession): Session {
+  const ui = settings.PHONE_TEMPORAL_UI_URL?.replace(/\/+$/, '');
+  const namespace = encodeURIComponent(settings.temporalEnv.TEMPORAL_NAMESPACE ?? 'default');
+  return { ...session, workflow_url: ui ? `${ui}/namespaces/${namespace}/workflows/${session.workflow_id}` : null };
+}
+
+export async function sessionView(services: Services, id: string): Promise<Session> {
+  return linked(services, await readSession(services.store.db, id));
+}
+
+export async function reachableSession({ store, caller, id }: Request) {
+  const session = isUuid(id) ? await findSession(store.db, caller, id) : undefined;
+  if (!session) throw forbidden('session');
+  return session;
+}
+
+export async function sessionPage(
+  request: Request<SessionFilter>,
+  viewer: Viewer = request.caller,
+  filter = request.input,
+) {
+  // So that a list never shows a session as active past its deadline, even with every worker down.
+  await endLapsedSessions(request.store.db);
+  const { items, next_cursor } = await listSessions(request.store.db, viewer, filter);
+  return { sessions: items.map((session) => linked(request, session)), next_cursor };
+}
+
+type Names =
+  'end' | 'mine' | 'listSessions' | 'getSession' | 'trace' | 'lastScreen' | 'upload' | 'keptDevices' | 'giveUpDevice';
+
+export const sessionHandlers: Handlers<Names> = {
+  async end(request) {
+    const { store, caller } = request;
+    const session = await reachableSession(request);
+    if (!caller.admin && caller.id !== session.owner) presentedToken(caller);
+    await endSession(store.db, session, 'agent');
+    return sessionView(request, session.id);
+  },
+
+  mine: (request) =>
+    sessionPage(request, { id: request.caller.id, admin: true }, { ...request.input, agent: request.caller.id }),
+
+  listSessions: (request) => sessionPage(request),
+
+  async getSession(request) {
+    const { id } = await reachableSession(request);
+    await endLapsedSessions(request.store.db);
+    return sessionView(request, id);
+  },
+
+  async trace(request) {
+    const { id } = await reachableSession(request);
+    const { items, next_cursor } = await readTrace(request.store.db, id, request.input);
+    return { actions: items, next_cursor };
+  },
+
+  async lastScreen(request) {
+    const { store, caller } = request;
+    const session = await reachableSession(request);
+    // For an agent this would be a look that is neither metered nor audited, and that outlives its token.
+    if (!caller.admin && caller.id !== session.owner) throw forbidden('screen');
+    return { screen: await readLastScreen(store, session.id) };
+  },
+
+  upload: receiveApk,
+
+  keptDevices: async ({ store, caller }) => ({ devices: await listDevices(store.db, caller.id) }),
+
+  giveUpDevice: ({ store, caller, id }) => giveUpDevice(store, caller, id),
+};

@@ -1,0 +1,126 @@
+import { Client, Connection, isGrpcServiceError, WithStartWorkflowOperation } from '@temporalio/client';
+import { loadClientConnectConfig } from '@temporalio/envconfig';
+import type { Logger } from 'pino';
+import { messageOf } from '../core/errors.js';
+import { workflowIdOf } from '../core/lifecycle.js';
+import { type Settings, temporalConfigSource } from '../core/settings.js';
+import {
+  actUpdate,
+  type CommandRef,
+  hostTaskQueue,
+  observeUpdate,
+  SEARCH_ATTRIBUTES,
+  SESSION_WORKFLOW,
+  type SessionArgs,
+} from '../workflows/messages.js';
+
+// How long a session stalls after its worker dies. Temporal's default is 10 s.
+const WORKFLOW_TASK_TIMEOUT_MS = 2000;
+const ADMIN_RPC_TIMEOUT_MS = 2000;
+const KEYWORD_TYPE = 2;
+const GRPC_INVALID_ARGUMENT = 3;
+const LOOKS = ['observe', 'apps', 'wait'];
+
+export interface NewSession {
+  id: string;
+  host: string;
+  expiresAt: Date;
+  agent: string;
+  owner: string;
+  device: string;
+}
+
+/** Names are shown as Markdown in Temporal's UI. */
+const code = (name: string) => `\`${name.replaceAll('`', "'").slice(0, 40)}\``;
+
+/** The API's line to session workflows. It connects lazily, so the brakes work while Temporal is down. */
+export class SessionWorkflows {
+  private readonly connection: Connection;
+  private readonly client: Client;
+  private searchable = true;
+
+  constructor(
+    settings: Settings,
+    private readonly log: Logger,
+  ) {
+    const { connectionOptions, namespace } = loadClientConnectConfig(temporalConfigSource(settings));
+    const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 };
+    // No retry interceptor: the relay retries, and knows when to give up.
+    this.connection = Connection.lazy({ ...connectionOptions, channelArgs, interceptors: [] });
+    this.client = new Client({ connection: this.connection, namespace });
+  }
+
+  send(sessionId: string, command: CommandRef, updateId: string, signal: AbortSignal): Promise<unknown> {
+    const update = LOOKS.includes(command.kind) ? observeUpdate : actUpdate;
+    const workflow = this.client.workflow.getHandle(workflowIdOf(sessionId));
+    return this.client.withAbortSignal(signal, () => workflow.executeUpdate(update, { args: [command], updateId }));
+  }
+
+  /** Starts the workflow and its first call in one round trip. */
+  async start(session: NewSession, command: CommandRef, updateId: string, signal: AbortSignal): Promise<unknown> {
+    const names = ['agent', 'owner', 'device'] as const;
+    const attributes = names.map((name) => ({ key: SEARCH_ATTRIBUTES[name], value: session[name].slice(0, 255) }));
+    const startWorkflowOperation = new WithStartWorkflowOperation(SESSION_WORKFLOW, {
+      workflowId: workflowIdOf(session.id),
+      workflowIdConflictPolicy: 'USE_EXISTING',
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+      taskQueue: hostTaskQueue(session.host),
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      typedSearchAttributes: this.searchable ? attributes : [],
+      staticSummary: `${code(session.agent)} on ${code(session.device)} for ${code(session.owner)}`,
+      args: [{ sessionId: session.id, expiresAtMs: session.expiresAt.getTime() } satisfies SessionArgs],
+    });
+    try {
+      return await this.client.withAbortSignal(signal, () =>
+        this.client.workflow.executeUpdateWithStart(actUpdate, { args: [command], updateId, startWorkflowOperation }),
+      );
+    } catch (error) {
+      const cause = (error as Error).cause;
+      if (
+        this.searchable &&
+        isGrpcServiceError(cause) &&
+        cause.code === GRPC_INVALID_ARGUMENT &&
+        /search attribute/i.test(cause.details)
+      ) {
+        await this.registerSearchAttributes();
+      }
+      throw error;
+    }
+  }
+
+  async reachable(): Promise<boolean> {
+    const { namespace } = this.client.options;
+    return this.briefly(() => this.connection.workflowService.describeNamespace({ namespace })).then(
+      Boolean,
+      () => false,
+    );
+  }
+
+  close(): Promise<void> {
+    return this.connection.close();
+  }
+
+  /** Temporal Cloud does not allow this. There, sessions run unsearchable until an operator adds the attributes. */
+  private async registerSearchAttributes(): Promise<void> {
+    const names = Object.values(SEARCH_ATTRIBUTES).map((key) => key.name);
+    const searchAttributes = Object.fromEntries(names.map((name) => [name, KEYWORD_TYPE]));
+    const request = { namespace: this.client.options.namespace, searchAttributes };
+    // A new attribute takes a while to reach every node of the server, and starts should not wait for that.
+    this.searchable = false;
+    const retryMs = await this.briefly(() => this.connection.operatorService.addSearchAttributes(request)).then(
+      () => 1000,
+      (error) => {
+        this.log.warn(
+          { problem: messageOf(error) },
+          `Add the Keyword search attributes ${names.join(', ')} to the namespace`,
+        );
+        return 60_000;
+      },
+    );
+    setTimeout(() => (this.searchable = true), retryMs).unref();
+  }
+
+  private briefly<Result>(call: () => Promise<Result>): Promise<Result> {
+    return this.connection.withDeadline(Date.now() + ADMIN_RPC_TIMEOUT_MS, call);
+  }
+}

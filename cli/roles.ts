@@ -1,0 +1,39 @@
+import { once } from 'node:events';
+import { pino } from 'pino';
+import { readDatabaseUrl, readSettings, type Settings } from '../core/settings.js';
+
+/** The production roles, set up by environment alone. */
+
+async function serve(
+  start: (settings: Settings, log: pino.Logger) => Promise<{ stopped?: Promise<void>; close(): Promise<void> }>,
+) {
+  const settings = readSettings(process.env);
+  const log = pino({ level: settings.PHONE_LOG_LEVEL });
+  // A second signal finds no listener, and ends the process at once.
+  const signalled = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
+  const role = await start(settings, log);
+  try {
+    await Promise.race([signalled, role.stopped ?? signalled]);
+    log.info('stopping');
+  } finally {
+    await role.close();
+  }
+}
+
+export const runApi = () => serve(async (settings, log) => (await import('../api/server.js')).startApi(settings, log));
+
+export const runWorker = () =>
+  serve(async (settings, log) => (await import('../workers/worker.js')).startWorker(settings, log));
+
+export async function runMigrate(): Promise<void> {
+  const { migrate } = await import('../store/migrate.js');
+  const { from, to } = await migrate(readDatabaseUrl(process.env));
+  console.log(
+    from === to ? `The schema is up to date, at version ${to}.` : `Migrated the schema from version ${from} to ${to}.`,
+  );
+}
+
+export async function printAdminJwt(subject: string, ttlSeconds: number): Promise<void> {
+  const { ensureAdmin } = await import('../api/admin-jwt.js');
+  console.log(await ensureAdmin(readSettings(process.env), { subject, ttlSeconds }));
+}
