@@ -1,22 +1,20 @@
 import { createWriteStream } from 'node:fs';
-import { homedir } from 'node:os';
 import { pipeline } from 'node:stream/promises';
 import { Client, Connection, WorkflowNotFoundError } from '@temporalio/client';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf } from '../../core/errors.js';
-import { connect, devVariables } from './connect.js';
+import { temporalConfigSource } from '../../core/settings.js';
+import { connect, devVariables, variable } from './connect.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
 
 async function temporalClient(): Promise<Client> {
   // dev's variables are taken all together or not at all, so that its address never gets another server's key.
-  const isConfigured = Object.keys(process.env).some((name) => /^TEMPORAL_(ADDRESS|PROFILE|CONFIG_FILE)$/.test(name));
+  const isConfigured = variable('TEMPORAL_ADDRESS') ?? variable('TEMPORAL_CONFIG_FILE');
   const dev = isConfigured ? {} : await devVariables();
-  const isDev = dev.TEMPORAL_ADDRESS !== undefined;
-  // The loader throws where HOME is unset.
-  const overrideEnvVars = (isDev ? dev : { HOME: homedir(), ...process.env }) as Record<string, string>;
-  const { connectionOptions, namespace } = loadClientConnectConfig({ overrideEnvVars, disableFile: isDev });
+  const temporalEnv = (dev.TEMPORAL_ADDRESS ? dev : process.env) as Record<string, string>;
+  const { connectionOptions, namespace } = loadClientConnectConfig(temporalConfigSource({ temporalEnv }));
   const connection = await Connection.connect({ ...connectionOptions, connectTimeout: CONNECT_TIMEOUT_MS }).catch(
     (error) => {
       throw new Error(`Temporal cannot be reached (${messageOf(error)}). Check TEMPORAL_ADDRESS.`);
@@ -36,6 +34,7 @@ async function runsOf(client: Client, workflowId: string) {
     const [{ startTime }, history] = await Promise.all([handle.describe(), handle.fetchHistory()]);
     const previous = history.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
     if (previous) runIds.add(previous);
+    // This needs Temporal's packages to share one protobufjs, which is why package.json names it.
     runs.push({ startTime, json: historyToJSON(history) });
   }
   return runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map((run) => run.json);

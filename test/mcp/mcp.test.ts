@@ -72,7 +72,8 @@ describe.each([
     const [{ id }] = await sessionsOf(grant);
     const direct = await fabric.http('POST', `/phone/sessions/${id}/act`, { ...grant, body: bank });
     expect(direct.body.error).toBe('app_not_allowed');
-    expect((await act(bank)).error).toEqual({ ...direct.body, requestId: expect.any(String) });
+    const details = { ...direct.body.details, seq: direct.body.details.seq + 1 };
+    expect((await act(bank)).error).toEqual({ ...direct.body, details, requestId: expect.any(String) });
 
     await client.close();
     await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
