@@ -6,7 +6,7 @@ import type { AdbServer } from './adb-server.js';
 import { Cleaning } from './cleaning.js';
 import { CRASH_LOG, lastCrashIn } from './crash-log.js';
 import { DumpSource } from './dump-source.js';
-import { closePorts } from './firewall.js';
+import { keepClosed } from './firewall.js';
 import { Hands } from './hands.js';
 import { fieldAt, hasKeysFor } from './keystrokes.js';
 import { deviceError, Link, offline, requireLive } from './link.js';
@@ -56,13 +56,16 @@ export class AndroidPhone implements Phone {
   async probe(): Promise<Health> {
     try {
       const obstacle = await this.adb.attach(this.options.serial);
-      if (obstacle) throw new Error(obstacle);
+      if (obstacle) {
+        await this.disconnect();
+        return { online: false, reason: obstacle };
+      }
       if (this.connection) await this.recheck(await this.connection);
       this.connection ??= this.connect((apkPath) => this.adb.install(this.options.serial, apkPath));
       const { name, reason } = await this.connection;
       return { online: true, transport: name, transportReason: reason };
     } catch (error) {
-      await this.disconnect();
+      // The connections stay: a phone that is too busy to answer a probe may be in the middle of a step.
       return { online: false, reason: messageOf(error) };
     }
   }
@@ -94,7 +97,11 @@ export class AndroidPhone implements Phone {
 
   async read({ settled = false } = {}): Promise<Screen> {
     const { server } = await this.connected();
-    return this.viewer.read(server ?? new DumpSource(this.link), settled);
+    return this.viewer.read(server ?? new DumpSource(this.link), settled).catch((error) => {
+      // Another worker may have started the resident server, which gets dumps killed. Choosing again settles that.
+      if (!server) this.connection = undefined;
+      throw error;
+    });
   }
 
   async foreground(): Promise<Foreground> {
@@ -116,7 +123,8 @@ export class AndroidPhone implements Phone {
   }
 
   async canType(text: string): Promise<boolean> {
-    return hasKeysFor(text) || (await this.connected()).server !== undefined;
+    const { server, apiLevel } = await this.connected();
+    return server !== undefined || hasKeysFor(text, apiLevel);
   }
 
   async perform(input: Input, fence: Fence): Promise<Foreground> {
@@ -174,8 +182,7 @@ export class AndroidPhone implements Phone {
 
   private async recheck({ server }: Connection): Promise<void> {
     await this.readFacts();
-    // Android empties its firewall when its network service restarts.
-    if (server && this.options.transport === 'auto' && (await closePorts(this.link))) await this.disconnect();
+    if (server && this.options.transport === 'auto' && !(await keepClosed(this.link))) await this.disconnect();
   }
 
   private async readFacts(): Promise<number> {

@@ -14,18 +14,20 @@ const AS_ROOT = sh`
   if (( USER_ID == 0 )); then root=; elif [[ $(getprop ro.debuggable) = 1 ]]; then root='su 0'; else root=false; fi
   [[ $($root id -u) = 0 ]]`;
 
-function ensure(table: string, chain: string, rule: Script): Script {
-  const command = (verb: string) => sh`$root ${table} -w ${verb} ${chain} ${rule} -j REJECT --reject-with tcp-reset`;
-  return sh`${command('-C')} || { ${command('-I')} && ${command('-C')}; }`;
+const TABLES = ['iptables', 'ip6tables'];
+
+const fromNetwork = (port: number) => sh`INPUT ! -i lo -p tcp --dport ${port}`;
+const fromApps = (port: number) => sh`OUTPUT -o lo -p tcp --dport ${port} -m owner ! --uid-owner ${SYSTEM_UIDS}`;
+const firewall = (table: string, verb: '-C' | '-I', rule: Script) =>
+  sh`$root ${table} -w ${verb} ${rule} -j REJECT --reject-with tcp-reset`;
+
+function ensure(table: string, rule: Script): Script {
+  const check = firewall(table, '-C', rule);
+  return sh`${check} || { ${firewall(table, '-I', rule)} && ${check}; }`;
 }
 
 const RULES = allOf(
-  ['iptables', 'ip6tables'].flatMap((table) =>
-    PORTS.flatMap((port) => [
-      ensure(table, 'INPUT', sh`! -i lo -p tcp --dport ${port}`),
-      ensure(table, 'OUTPUT', sh`-o lo -p tcp --dport ${port} -m owner ! --uid-owner ${SYSTEM_UIDS}`),
-    ]),
-  ),
+  TABLES.flatMap((table) => PORTS.flatMap((port) => [ensure(table, fromNetwork(port)), ensure(table, fromApps(port))])),
 );
 
 /** Closes the resident server's ports to the network and to apps. Says why it could not, or null if it has. */
@@ -33,6 +35,12 @@ export async function closePorts(link: Link): Promise<string | null> {
   const [root, rules] = await link.ask([AS_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
   if (root.status !== 0) return 'the phone has no root';
   return rules.status === 0 ? null : "the phone's firewall refused the rules";
+}
+
+/** Android empties its firewall when its network service restarts, so one rule of each table stands for the rest. */
+export async function keepClosed(link: Link): Promise<boolean> {
+  const [sample] = await link.ask([allOf([AS_ROOT, ...TABLES.map((it) => firewall(it, '-C', fromApps(SERVER_PORT)))])]);
+  return sample.status === 0 || (await closePorts(link)) === null;
 }
 
 /** With the server listening, tries its ports as an app would. */

@@ -81,7 +81,7 @@ export class Hands {
     const { apiLevel, server } = this.phone;
     // To append, the server sets what the field shows plus the text, and a password field shows bullets.
     const useKeys = !server || (!replace && Boolean(field?.filled));
-    if (useKeys && !hasKeysFor(text)) {
+    if (useKeys && !hasKeysFor(text, apiLevel)) {
       throw unsupportedText(
         server
           ? 'Only printable ASCII can be added to a password: use replace.'
@@ -107,7 +107,10 @@ export class Hands {
     }
     if (submit) keys.push(sh`input keyevent ${KEY_CODES.enter}`);
     if (keys.length === 0) return this.look();
-    return this.sendToFront(keys, (text.length + 2 * (field?.text?.length ?? 0)) * KEYSTROKE_ALLOWANCE_MS);
+    return this.sendToFront(
+      keys,
+      (text.length + 2 * (field?.text?.length ?? 0) + 10 * keys.length) * KEYSTROKE_ALLOWANCE_MS,
+    );
   }
 
   /** Each script runs only if the phone still gives the focus to the window that the caller last saw. */

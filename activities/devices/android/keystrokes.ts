@@ -3,16 +3,18 @@ import { holds } from '../../../core/screen/geometry.js';
 import type { Point, Screen, UiNode } from '../../../core/screen/model.js';
 import { type Script, sh } from './script.js';
 
-// Tab would move the focus and Enter would submit a one-line field, so neither counts as text.
-const KEYBOARD_TEXT = /^[ -~]*$/;
-const CHUNK_LENGTH = 200;
+// The focus is checked before each chunk.
+const CHUNK = /\n|.{1,200}/g;
+const SHIFT = 59;
 const CTRL = 113;
 const LETTER_A = 29;
 // From here `input keycombination` holds its modifier down.
 const COMBINATIONS_API = 33;
 const LONGEST_PASSWORD = 128;
 
-export const hasKeysFor = (text: string) => KEYBOARD_TEXT.test(text);
+/** The Tab key moves the focus and a plain Enter submits, so a tab has no key, and a newline needs Shift. */
+export const hasKeysFor = (text: string, apiLevel: number) =>
+  (apiLevel >= COMBINATIONS_API ? /^[ -~\n]*$/ : /^[ -~]*$/).test(text);
 
 /** The innermost field under the point. */
 export function fieldAt(screen: Screen, at: Point): UiNode | undefined {
@@ -23,8 +25,10 @@ export function fieldAt(screen: Screen, at: Point): UiNode | undefined {
 
 /** `input text` reads `%s` as a space and has no escape for it, so the two characters go in separate commands. */
 export function keystrokesFor(text: string): Script[] {
-  const chunks = text.split(/(?<=%)(?=s)/).flatMap((part) => part.match(new RegExp(`.{1,${CHUNK_LENGTH}}`, 'g')) ?? []);
-  return chunks.map((chunk) => sh`input text ${chunk}`);
+  const chunks = text.split(/(?<=%)(?=s)/).flatMap((part) => part.match(CHUNK) ?? []);
+  return chunks.map((chunk) =>
+    chunk === '\n' ? sh`input keycombination ${SHIFT} ${KEY_CODES.enter}` : sh`input text ${chunk}`,
+  );
 }
 
 export function moveToEnd(apiLevel: number): Script {

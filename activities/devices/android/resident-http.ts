@@ -5,6 +5,8 @@ import { SERVER_PORT } from './firewall.js';
 import { type Link, within } from './link.js';
 
 const REQUEST_TIMEOUT_MS = 15_000;
+// The agent calls these on a connection that it keeps.
+const TCP_METHODS = { ref() {}, unref() {}, setKeepAlive() {}, setTimeout() {} };
 
 export interface Reply {
   status: number;
@@ -25,18 +27,11 @@ class AdbAgent extends http.Agent {
         const stream = Duplex.fromWeb(pair, { allowHalfOpen: false });
         stream.on('error', () => {}).once('close', () => socket.close());
         void socket.closed.then(() => setImmediate(() => stream.destroy()));
-        done?.(null, stream);
+        done?.(null, Object.assign(stream, TCP_METHODS));
       },
       (error) => done?.(error, undefined as never),
     );
   }
-
-  // The defaults call methods that only a TCP socket has.
-  override keepSocketAlive(): boolean {
-    return true;
-  }
-
-  override reuseSocket(): void {}
 }
 
 /** JSON over HTTP to the resident server. */

@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../../core/errors.js';
 import type { Fence } from '../phone.js';
 import { deviceError, type Link, linkLost, offline, requireLive } from './link.js';
@@ -12,7 +11,6 @@ export const TEST_PACKAGE = `${SERVER_PACKAGE}.test`;
 export const STOP_SERVER = sh`am force-stop ${SERVER_PACKAGE}`;
 
 const START_TIMEOUT_MS = 30_000;
-const START_POLL_MS = 100;
 const SETTLE_READS = 8;
 const RUNNER = `${TEST_PACKAGE}/androidx.test.runner.AndroidJUnitRunner`;
 const SETTINGS = {
@@ -134,20 +132,22 @@ export class ResidentServer implements TreeSource {
       sh`am instrument -w --no-hidden-api-checks -e disableAnalytics true ${RUNNER}`,
     );
     this.instrumentation = running;
+    let hasFailed = false;
     void running.output
-      .catch(() => {})
-      .then(() => {
+      .catch(() => '')
+      .then((printed) => {
+        // If it was only stopped, another worker is starting its own, and that one will do.
+        hasFailed = printed.includes('INSTRUMENTATION_FAILED');
         if (this.instrumentation === running) this.instrumentation = undefined;
       });
-    let giveUpAt = performance.now() + START_TIMEOUT_MS;
+    const giveUpAt = performance.now() + START_TIMEOUT_MS;
     while (!(await this.isRunning())) {
-      // Ours may have ended because another worker is starting its own, so that one gets a little time.
-      if (this.instrumentation !== running) giveUpAt = Math.min(giveUpAt, performance.now() + START_TIMEOUT_MS / 10);
-      if (performance.now() > giveUpAt) {
+      if (hasFailed || performance.now() > giveUpAt) {
         running.stop();
         throw deviceError("The phone's automation server did not start. Try again shortly.");
       }
-      await delay(START_POLL_MS);
+      // Ends the wait if the phone has gone.
+      await this.link.ask([PAUSE]);
     }
   }
 }

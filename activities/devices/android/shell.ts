@@ -37,7 +37,9 @@ function split(bytes: Buffer, marker: string, count: number): Output[] {
  * adbd may write a command line to the phone's log, and typed text must not go there.
  */
 export class Shell {
-  static readonly SERVICE = 'shell,v2,raw:sh';
+  // A request is its length and its text, and runs only once all of it has come: one that is cut short has no effect.
+  static readonly SERVICE =
+    'shell,v2,raw:while read -r size && IFS= read -rN "$size" request; do eval "$request" </dev/null 2>&1; done';
 
   isOpen = true;
   private readonly input;
@@ -62,8 +64,7 @@ export class Shell {
     const marker = randomUUID();
     const last = `${marker}.\n`;
     const body = scripts.map(({ text }) => `{ ${text}\n}; echo "${marker}$?"`).join('\n');
-    // The shell runs nothing of a block until it has all of it, so a request that is cut short has no effect.
-    const request = `{ ${body}\necho ${last}} </dev/null 2>&1\n`;
+    const request = `${body}\necho ${last}`;
     return new Promise<Output[]>((resolve, reject) => {
       const chunks: Uint8Array[] = [];
       let size = 0;
@@ -75,8 +76,11 @@ export class Shell {
         tail = (tail + Buffer.from(chunk.subarray(-TAIL_BYTES)).toString('latin1')).slice(-TAIL_BYTES);
         if (tail.endsWith(last)) resolve(split(Buffer.concat(chunks), marker, scripts.length));
         else if (size > MAX_OUTPUT_BYTES) reject(new Error('its answer was too long'));
+        // The adb server holds back a small write until its last one is acknowledged, and the kernel delays a bare
+        // acknowledgement by 40 ms. An empty packet carries one at once.
+        else this.input.write(new Uint8Array()).catch(reject);
       };
-      this.input.write(Buffer.from(request)).catch(reject);
+      this.input.write(Buffer.from(`${Buffer.byteLength(request)}\n${request}`)).catch(reject);
     }).finally(() => {
       this.onOutput = undefined;
       this.onEnd = undefined;

@@ -1,0 +1,23 @@
+import { beforeAll, describe, expect } from 'vitest';
+import type { Phone } from '../../activities/devices/phone.js';
+import { describePhone } from '../support/phone-suite.js';
+import { fenceAt } from '../support/phone-user.js';
+import { describeAndroid, TRANSPORTS, untilOnline } from './rig.js';
+
+describeAndroid('the Android driver', (rig) => {
+  describe.each(TRANSPORTS)('on %s', (transport) => {
+    let open: () => Phone;
+    beforeAll(async () => {
+      const first = await rig.phone(transport);
+      await first.phone.endLease({ wipe: true }, fenceAt(0, 0));
+      await first.phone.close();
+      open = first.open;
+    });
+
+    describePhone('through the adb server', async () => {
+      const phone = open();
+      expect(await untilOnline(phone)).toMatchObject({ transport });
+      return phone;
+    });
+  });
+});

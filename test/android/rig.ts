@@ -1,0 +1,117 @@
+import { pino } from 'pino';
+import { afterAll, beforeAll, describe, expect } from 'vitest';
+import type { AndroidOptions } from '../../activities/devices/android/android-phone.js';
+import { createAndroidPhones } from '../../activities/devices/android/index.js';
+import type { Phone } from '../../activities/devices/phone.js';
+import type { Rect, UiNode } from '../../core/screen/model.js';
+import { eventually } from '../support/eventually.js';
+import { PhoneUser } from '../support/phone-user.js';
+import { MISSING_PROGRAMS, startAdbServer } from './simulator/adb.js';
+import { SimulatedPhone } from './simulator/index.js';
+import { installedAt, type PhoneOptions, SERVER, type SimWindow } from './simulator/state.js';
+
+export const TRANSPORTS = ['shell', 'uiautomator2'] as const;
+export type TransportName = (typeof TRANSPORTS)[number];
+
+export const [NOTES, MESSAGES, BANK, COUNTER, SETTINGS, GALLERY] = [
+  'notes',
+  'messages',
+  'bank',
+  'counter',
+  'settings',
+  'gallery',
+].map((name) => `com.example.${name}`);
+export const SYSTEM_UI = 'com.android.systemui';
+
+export const rect = (left: number, top: number, right: number, bottom: number): Rect => ({ left, top, right, bottom });
+
+/** A window of another app, showing one text. */
+export function windowSaying(text: string, window: Omit<SimWindow, 'title'> & { title?: string }): SimWindow {
+  const node = { package: window.package, bounds: window.bounds };
+  const label: UiNode = { ...node, className: 'android.widget.TextView', text, clickable: true, children: [] };
+  return {
+    title: window.type,
+    root: { ...node, className: 'android.widget.FrameLayout', children: [label] },
+    ...window,
+  };
+}
+
+export const untilOnline = (phone: Phone) =>
+  eventually(async () => {
+    const health = await phone.probe();
+    expect(health).toMatchObject({ online: true });
+    return health;
+  });
+
+/** One adb server, and the simulated phones and drivers that tests put on either side of it. */
+class Rig {
+  port = 0;
+  private readonly closers: (() => Promise<void>)[] = [];
+
+  async start() {
+    const adb = await startAdbServer();
+    this.port = adb.port;
+    this.closers.push(adb.close);
+  }
+
+  async simulate(options: PhoneOptions = {}) {
+    const sim = await SimulatedPhone.start(options);
+    this.closers.push(() => sim.close());
+    return sim;
+  }
+
+  /** A phone for which the driver chooses this transport by itself. The server's APKs are on it, to save time. */
+  async simulateFor(transport: TransportName, options: PhoneOptions = {}) {
+    const sim = await this.simulate({ root: transport === 'shell' ? 'none' : 'su', ...options });
+    if (transport === 'shell') return sim;
+    for (const name of [SERVER, `${SERVER}.test`]) sim.packages.set(name, installedAt(name, ''));
+    return sim;
+  }
+
+  /** Each call of the result is another worker's driver for the phone. They share only its notes. */
+  enrol(sim: SimulatedPhone, options: Partial<AndroidOptions> = {}) {
+    let stored = 'null';
+    const notes = {
+      load: async () => JSON.parse(stored),
+      save: async (value: unknown) => {
+        stored = JSON.stringify(value);
+      },
+    };
+    const open = () => {
+      const phones = createAndroidPhones({ adbServerPort: this.port, log: pino({ level: 'silent' }) });
+      const phone = phones({ serial: sim.serial, transport: 'auto', wipe: true, notes, ...options });
+      this.closers.push(() => phone.close());
+      return phone;
+    };
+    return Object.assign(open, { notes });
+  }
+
+  /** A fresh phone, online. */
+  async phone(transport: TransportName, options: PhoneOptions = {}, enrolment: Partial<AndroidOptions> = {}) {
+    const sim = await this.simulateFor(transport, options);
+    const open = this.enrol(sim, enrolment);
+    const phone = open();
+    expect(await untilOnline(phone)).toMatchObject({ transport });
+    return { sim, open, phone, user: new PhoneUser(phone) };
+  }
+
+  async close() {
+    for (const close of this.closers.splice(0).reverse()) await close();
+  }
+}
+
+/** A suite that needs adb and mksh, and says so when it is skipped for want of them. */
+export function describeAndroid(name: string, suite: (rig: Rig) => void) {
+  if (MISSING_PROGRAMS.length > 0) {
+    const skipped = `${name}: skipped, because ${MISSING_PROGRAMS.join(' and ')} must be installed`;
+    process.stderr.write(`${skipped}\n`);
+    describe.skip(skipped, () => suite(new Rig()));
+    return;
+  }
+  describe(name, () => {
+    const rig = new Rig();
+    beforeAll(() => rig.start());
+    afterAll(() => rig.close());
+    suite(rig);
+  });
+}

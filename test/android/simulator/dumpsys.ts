@@ -1,0 +1,120 @@
+import { version } from 'appium-uiautomator2-server';
+import { HOME_ACTIVITY, idOf, type PhoneState, SERVER, type SimWindow } from './state.js';
+import { boundsText } from './xml.js';
+
+export const MAIN_DISPLAY_ID = '4619827259835644672';
+
+const named = (window: SimWindow) => `Window{${idOf(window.package + window.title)} u0 ${window.title}}`;
+const record = (activity: string) => `ActivityRecord{${idOf(activity)} u0 ${activity} t12}`;
+
+function focusLines(phone: PhoneState): string[] {
+  const window = phone.focusedWindow;
+  const app =
+    phone.apiLevel > 28 ? record(phone.activity) : `AppWindowToken{1 token=Token{2 ${record(phone.activity)}}}`;
+  const lines = [`  mCurrentFocus=${window && phone.isAwake ? named(window) : 'null'}`, `  mFocusedApp=${app}`];
+  return phone.quirks.focusLines?.(lines) ?? lines;
+}
+
+function displays(phone: PhoneState): string[] {
+  const { width, height } = phone.size;
+  const physical = phone.quirks.physicalSize ?? phone.size;
+  const second = [
+    '  Display: mDisplayId=2 rootTasks=1',
+    '    init=720x480 160dpi cur=720x480 app=720x480',
+    '  mCurrentFocus=null',
+  ];
+  return [
+    'WINDOW MANAGER DISPLAY CONTENTS (dumpsys window displays)',
+    ...(phone.quirks.secondDisplay ? [...second, `  mFocusedApp=${record('com.example.bank/.Cast')}`] : []),
+    '  Display: mDisplayId=0 rootTasks=3',
+    `    init=${physical.width}x${physical.height} 420dpi cur=${width}x${height} app=${width}x${height - 100} rng=1x1-2x2`,
+    ...(phone.apiLevel > 28
+      ? [...focusLines(phone), `    mAwake=${phone.isAwake} mScreenOnEarly=${phone.isAwake}`]
+      : []),
+  ];
+}
+
+function windowLines(phone: PhoneState, window: SimWindow, index: number): string[] {
+  const frame = boundsText(window.bounds);
+  const { touchable: region } = window;
+  const inset = window.type === 'INPUT_METHOD' && region ? region.top : 0;
+  return [
+    `  Window #${index} ${named(window)}:`,
+    `    mDisplayId=${window.display ?? 0} rootTaskId=1 mSession=Session{2d76c0 765:u0a10169}`,
+    `    mOwnerUid=10169 showForAllUsers=false package=${window.package} appop=NONE`,
+    `    mAttrs={(0,0)(fillxfill) sim={adjust=pan} ty=${window.type} fmt=TRANSLUCENT`,
+    `      fl=${window.flags ?? 'LAYOUT_IN_SCREEN SPLIT_TOUCH'}`,
+    '      pfl=USE_BLAST}',
+    `    mGivenContentInsets=[0,${inset}][0,0] mGivenVisibleInsets=[0,${inset}][0,0]`,
+    ...(region
+      ? [`    touchable region=SkRegion((${region.left},${region.top},${region.right},${region.bottom}))`]
+      : []),
+    `    mHasSurface=${!window.hidden} isReadyForDisplay()=${!window.hidden}`,
+    phone.apiLevel > 30
+      ? `    Frames: parent=[0,0][9,9] display=[0,0][9,9] frame=${frame} last=${frame} insetsChanged=false`
+      : `    Frames: containing=[0,0][9,9] parent=[0,0][9,9]\n    mFrame=${frame} last=${frame}`,
+    `    isOnScreen=${!window.hidden}`,
+    `    isVisible=${!window.hidden}`,
+  ];
+}
+
+const windows = (phone: PhoneState) => [
+  'WINDOW MANAGER WINDOWS (dumpsys window windows)',
+  ...phone.windows.reverse().flatMap((window, index) => windowLines(phone, window, index)),
+  ...(phone.apiLevel > 28 ? ['  mTopFocusedDisplayId=0'] : focusLines(phone)),
+];
+
+const policy = (phone: PhoneState) => [
+  'WINDOW MANAGER POLICY STATE (dumpsys window policy)',
+  ...(phone.apiLevel > 28 ? [] : [`    mAwake=${phone.isAwake}mScreenOnEarly=${phone.isAwake}`]),
+  '    KeyguardServiceDelegate',
+  `      showing=${phone.lock !== 'none'}`,
+  '      showingAndNotOccluded=true',
+  `      secure=${phone.lock === 'secure'}`,
+];
+
+const activities = (phone: PhoneState) => [
+  `    * Hist  #1: ${record(phone.activity)}`,
+  `      launchedFromUid=10100 launchedFromPackage=${phone.screen.foreground.about ?? 'com.android.shell'} userId=0`,
+  `    * Hist  #0: ${record('com.example.bank/.Hidden')}`,
+  '      launchedFromUid=10101 launchedFromPackage=com.example.messages userId=0',
+];
+
+function recents(phone: PhoneState): string[] {
+  const task = (id: number, type: string, what: string) =>
+    phone.apiLevel > 29
+      ? `Task{${idOf(what)} #${id} type=${type} ${what}}`
+      : `TaskRecord{${idOf(what)} #${id + 500} ${what} U=0 StackId=${id} sz=1}`;
+  const tasks = [
+    task(0, 'home', `I=${HOME_ACTIVITY}`),
+    ...[...phone.recents].map(([id, app]) => task(id, 'standard', `A=${app}`)),
+  ];
+  return [
+    'ACTIVITY MANAGER RECENT TASKS (dumpsys activity recents)',
+    ...tasks.map((it, index) => `  * Recent #${index}: ${it}`),
+  ];
+}
+
+const SERVICES: Record<string, (phone: PhoneState) => string[]> = {
+  'window displays': displays,
+  'window windows': windows,
+  'window policy': policy,
+  'activity activities': activities,
+  'activity recents': recents,
+  display: () => [
+    "  mViewports=[DisplayViewport{type=EXTERNAL, valid=true, displayId=2, uniqueId='local:77', physicalPort=1}, " +
+      `DisplayViewport{type=INTERNAL, valid=true, displayId=0, uniqueId='local:${MAIN_DISPLAY_ID}', physicalPort=0}]`,
+  ],
+  account: ({ accounts }) => [
+    'User UserInfo{0:Owner:c13}:',
+    `  Accounts: ${accounts.length}`,
+    ...accounts.map(({ name, type }) => `    Account {name=${name}, type=${type}}`),
+  ],
+  [`package ${SERVER}`]: ({ packages }) => (packages.has(SERVER) ? [`    versionName=${version}`] : []),
+  [`deviceidle whitelist +${SERVER}`]: () => [`Added: ${SERVER}`],
+};
+
+export function dumpsys(phone: PhoneState, args: string[]) {
+  const lines = SERVICES[args.join(' ')]?.(phone);
+  return lines ? { out: lines.join('\n') } : { err: `Can't find service: ${args[0]}` };
+}

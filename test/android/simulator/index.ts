@@ -1,0 +1,72 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { Adbd } from './adbd.js';
+import { PROGRAMS, runProgram } from './programs.js';
+import { Resident } from './resident.js';
+import { Shells } from './shell.js';
+import { type PhoneOptions, PhoneState } from './state.js';
+
+/** An Android phone as adb sees it, showing the mock's apps. */
+export class SimulatedPhone extends PhoneState {
+  serial = '';
+  /** Each stream that adb opened, as adbd would log it. */
+  services: string[] = [];
+  /** Each script and each call to the resident server: one round trip apiece. */
+  requests: ({ script: string } | { path: string })[] = [];
+  /** Runs once a command or a call to the resident server has had its effect, and before it answers. */
+  afterEffect?: (what: string) => void;
+
+  readonly adbd = new Adbd((service) => this.serve(service));
+  readonly resident = new Resident(this, (path) => {
+    this.requests.push({ path });
+    this.afterEffect?.(path);
+  });
+  private readonly folder = mkdtempSync(join(tmpdir(), 'simulated-phone-'));
+  private readonly uid = this.root === 'adbd' ? 0 : 2000;
+  private readonly shells = new Shells(this.folder, Object.keys(PROGRAMS), async (command, caller) => {
+    this.commands.push(command);
+    const { resident, folder, uid } = this;
+    const result = await runProgram({ phone: this, resident, folder, uid, caller }, command);
+    this.afterEffect?.(command.join(' '));
+    return result;
+  });
+
+  static async start(options: PhoneOptions = {}): Promise<SimulatedPhone> {
+    const phone = new SimulatedPhone(options);
+    phone.serial = await phone.adbd.listen();
+    return phone;
+  }
+
+  /** Does something once, just after the next command or call that matches. */
+  once(what: RegExp, action: () => void) {
+    this.afterEffect = (done) => {
+      if (!what.test(done)) return;
+      this.afterEffect = undefined;
+      action();
+    };
+  }
+
+  reboot() {
+    this.firewall.clear();
+    this.properties.delete('log.tag.appium');
+    this.resident.stop();
+    this.adbd.dropLink();
+  }
+
+  async close() {
+    await this.adbd.close();
+    rmSync(this.folder, { recursive: true, maxRetries: 3 });
+  }
+
+  private serve(service: string) {
+    this.services.push(service);
+    if (service === 'tcp:6790' && this.resident.status !== 'stopped')
+      return (stream: Duplex) => this.resident.serve(stream);
+    const [, kind, command] = service.match(/^(shell,v2[^:]*|exec):(.*)$/s) ?? [];
+    if (!kind) return undefined;
+    const onInput = (text: string) => this.requests.push({ script: text.replace(/^\d+\n/, '') });
+    return (stream: Duplex) => this.shells.serve(stream, command, { framed: kind !== 'exec', uid: this.uid, onInput });
+  }
+}

@@ -1,0 +1,48 @@
+import { keyNamed } from '../../../core/keys.js';
+import type { Result } from './shell.js';
+import type { PhoneState } from './state.js';
+
+const [CTRL_A, SHIFT_ENTER] = ['113 29', '59 66'];
+
+function edit(phone: PhoneState, text: string) {
+  phone.apply({ type: 'type', at: { x: 0, y: 0 }, focused: true, text, replace: phone.isAllSelected, submit: false });
+  phone.isAllSelected = false;
+}
+
+function press(phone: PhoneState, code: string) {
+  const key = keyNamed(code);
+  const covering = phone.extraWindows.findLast((window) => window.takesFocus);
+  if (code === 'KEYCODE_WAKEUP') phone.isAwake = true;
+  if (!key) return;
+  if (covering && (key === 'back' || key === 'home'))
+    phone.extraWindows = phone.extraWindows.filter((it) => it !== covering);
+  if (covering && key !== 'home') return;
+  if (key === 'backspace' && phone.isAllSelected) edit(phone, '');
+  else phone.apply({ type: 'key', key });
+}
+
+function type(phone: PhoneState, text: string): Result {
+  if (/[^ -~\n\t]/.test(text)) return { err: `java.lang.NullPointerException while typing ${text}`, status: 255 };
+  for (const part of text.replaceAll('%s', ' ').split(/([\n\t])/)) {
+    if (part === '\n' || part === '\t') press(phone, part === '\n' ? 'enter' : 'tab');
+    else edit(phone, part);
+  }
+  return {};
+}
+
+function combine(phone: PhoneState, keys: string) {
+  if (keys === SHIFT_ENTER) edit(phone, '\n');
+  phone.isAllSelected = keys === CTRL_A;
+}
+
+export function input(phone: PhoneState, [verb, ...args]: string[]): Result {
+  const [x, y, toX, toY, durationMs] = args.map(Number);
+  const at = { x, y };
+  if (verb === 'text') return type(phone, args[0]);
+  if (verb === 'tap') phone.touch(at, { type: 'tap', at });
+  else if (verb === 'swipe') phone.touch(at, { type: 'swipe', from: at, to: { x: toX, y: toY }, durationMs });
+  else if (verb === 'keyevent') for (const code of args) press(phone, code);
+  else if (verb === 'keycombination' && phone.apiLevel >= 33) combine(phone, args.join(' '));
+  else throw new Error(`Unknown command: ${verb}`);
+  return {};
+}

@@ -1,0 +1,162 @@
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { resolve } from '../../../activities/devices/mock/machine.js';
+import { freshApp } from '../../../activities/devices/mock/state.js';
+import type { Activity, Intent } from '../../../activities/devices/phone.js';
+import { readApkPackage } from '../../../api/apk.js';
+import type { Context } from './programs.js';
+import type { Result } from './shell.js';
+import { HOME_ACTIVITY, installedAt, type PhoneState, SERVER } from './state.js';
+
+const MAIN = 'android.intent.action.MAIN';
+const MATCH = 'priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 isDefault=true';
+const EXTRAS: Record<string, (value: string) => string | number | boolean> = {
+  '--es': String,
+  '--ez': (value) => value === 'true',
+  '--ei': (value) => Number(value) | 0,
+  '--el': (value) => Number(BigInt(value)),
+  '--ef': (value) => Math.fround(Number(value)),
+};
+
+const component = ({ package: app, name }: Activity) => `${app}/${name.replace(app, '')}`;
+
+/** Reads intent arguments as `am` and `cmd package` do. */
+function parseIntent(args: string[]) {
+  const options: Record<string, string | undefined> = {};
+  const extras: [string, string | number | boolean][] = [];
+  for (const rest = [...args]; rest.length > 0; ) {
+    const flag = rest.shift() as string;
+    if (Object.hasOwn(EXTRAS, flag)) extras.push([rest.shift() as string, EXTRAS[flag](rest.shift() as string)]);
+    else if (/^-[adcnpf]$/.test(flag)) options[flag] = rest.shift();
+    else if (!['-W', '--brief'].includes(flag)) throw new Error(`Unknown option: ${flag}`);
+  }
+  const intent: Intent = { action: options['-a'] as string, data: options['-d'], extras: Object.fromEntries(extras) };
+  return { intent, app: options['-p'], category: options['-c'], component: options['-n'] };
+}
+
+function queryActivities(phone: PhoneState, args: string[]): Result {
+  const { app } = parseIntent(args);
+  const found = phone.machine.apps
+    .filter((it) => (app ?? it.package) === it.package)
+    .flatMap(({ package: name }) => [
+      ...(phone.quirks.secondLauncherActivity ? [`${name}/leakcanary.internal.activity.LeakLauncherActivity`] : []),
+      component(resolve(phone.machine, { package: name }) as Activity),
+    ]);
+  const entries = found.map((name, index) => `  Activity #${index}:\n    ${MATCH}\n    ${name}`);
+  return {
+    out: found.length > 0 ? [`${found.length} activities found:`, ...entries].join('\n') : 'No activities found',
+  };
+}
+
+function resolveActivity(phone: PhoneState, args: string[]): Result {
+  const { intent, app, category } = parseIntent(args);
+  if (category === 'android.intent.category.HOME') return { out: `${MATCH}\n${HOME_ACTIVITY}` };
+  if (phone.quirks.ambiguousLinks && !app)
+    return { out: `${MATCH}\nandroid/com.android.internal.app.ResolverActivity` };
+  const activity = resolve(phone.machine, { package: app, intent });
+  return { out: activity ? `${MATCH}\n${component(activity)}` : 'No activity found' };
+}
+
+async function install({ phone, caller, folder }: Context, args: string[]): Promise<Result> {
+  const option = (name: string) => (args.includes(name) ? args[args.indexOf(name) + 1] : undefined);
+  const chunks: Buffer[] = [];
+  let missing = Number(option('-S'));
+  for await (const chunk of caller.stdin.iterator({ destroyOnReturn: false })) {
+    chunks.push(chunk);
+    missing -= chunk.length;
+    if (missing <= 0) break;
+  }
+  const bytes = Buffer.concat(chunks);
+  await writeFile(join(folder, 'staged.apk'), bytes);
+  const name = await readApkPackage(join(folder, 'staged.apk')).catch(() => undefined);
+  if (!name) return { out: 'Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk]', status: 1 };
+  if (name !== (option('--pkg') ?? name))
+    return { out: 'Failure [INSTALL_FAILED_INVALID_APK: inconsistent]', status: 1 };
+  if (!name.startsWith(SERVER)) phone.apply({ type: 'install', apk: { package: name } });
+  const { system } = phone.packages.get(name) ?? {};
+  phone.packages.set(name, { ...installedAt(name, createHash('sha256').update(bytes).digest('hex')), system });
+  return { out: 'Success' };
+}
+
+function uninstall(phone: PhoneState, name: string): Result {
+  if (phone.packages.get(name)?.system || !phone.packages.delete(name)) {
+    return { out: 'Failure [DELETE_FAILED_INTERNAL_ERROR]', status: 1 };
+  }
+  if (!name.startsWith(SERVER)) phone.apply({ type: 'uninstall', package: name });
+  phone.suspended.delete(name);
+  phone.accounts = phone.accounts.filter(({ type }) => type !== name);
+  return { out: 'Success' };
+}
+
+function clear(phone: PhoneState, name: string): Result {
+  if (!phone.packages.has(name)) return { err: 'Failed', status: 1 };
+  phone.apply({ type: 'stop', package: name });
+  phone.machine.apps = phone.machine.apps.map((app) => (app.package === name ? freshApp(name) : app));
+  return { out: 'Success' };
+}
+
+function suspend(phone: PhoneState, name: string, wanted: boolean): Result {
+  if (!phone.packages.has(name))
+    return { err: `java.lang.IllegalArgumentException: Unknown target package: ${name}`, status: 1 };
+  if (!wanted) phone.suspended.delete(name);
+  else if (!phone.quirks.unsuspendable?.includes(name)) phone.suspended.add(name);
+  return { out: `Package ${name} new suspended state: ${phone.suspended.has(name)}` };
+}
+
+function list(phone: PhoneState, flags: string[]): Result {
+  const lines = [...phone.packages]
+    .filter(([, { system }]) => !(system && flags.includes('-3')))
+    .map(([name, { path, installer = 'null' }]) => {
+      return `package:${flags.includes('-f') ? `${path}=` : ''}${name}${flags.includes('-i') ? `  installer=${installer}` : ''}`;
+    });
+  return { out: lines.join('\n') };
+}
+
+export function pm(context: Context, [verb, ...args]: string[]): Result | Promise<Result> {
+  const { phone } = context;
+  const [name] = args;
+  if (verb === 'query-activities') return queryActivities(phone, args);
+  if (verb === 'resolve-activity') return resolveActivity(phone, args);
+  if (verb === 'install') return install(context, args);
+  if (verb === 'uninstall') return uninstall(phone, name);
+  if (verb === 'clear') return clear(phone, name);
+  if (verb === 'suspend' || verb === 'unsuspend') return suspend(phone, name, verb === 'suspend');
+  if (verb === 'list') return list(phone, args);
+  if (verb === 'path')
+    return phone.packages.has(name) ? { out: `package:${phone.packages.get(name)?.path}` } : { status: 1 };
+  throw new Error(`Unknown command: ${verb}`);
+}
+
+/** As on Android, a start that fails exits 0. */
+function start(phone: PhoneState, args: string[]): Result {
+  const { intent, component: target = '' } = parseIntent(args);
+  const [app, name] = target.split('/');
+  const starting = `Starting: Intent { act=${intent.action} cmp=${target} }`;
+  if (!name.startsWith(`${app}.`) || !phone.machine.apps.some((it) => it.package === app)) {
+    return { out: `${starting}\nError type 3\nError: Activity class {${target}} does not exist.` };
+  }
+  phone.intents.push(intent);
+  phone.apply({ type: 'start', activity: { package: app, name }, intent: intent.action === MAIN ? undefined : intent });
+  return { out: `${starting}\nStatus: ok\nActivity: ${target}\nComplete` };
+}
+
+export async function am({ phone, resident, caller }: Context, [verb, ...args]: string[]): Promise<Result> {
+  if (verb === 'start') return start(phone, args);
+  if (verb === 'instrument') {
+    if (!phone.packages.has(`${SERVER}.test`) || phone.quirks.brokenServer)
+      return { out: 'INSTRUMENTATION_FAILED', status: 1 };
+    await resident.instrument(caller.hungUp);
+    return { out: 'INSTRUMENTATION_RESULT: shortMsg=Process crashed.' };
+  }
+  if (verb === 'stack' && args[0] === 'remove') phone.recents.delete(Number(args[1]));
+  else if (verb !== 'force-stop') throw new Error(`Unknown command: ${verb}`);
+  else if (args[0] === SERVER) resident.stop();
+  else {
+    phone.apply({ type: 'stop', package: args[0] });
+    phone.extraWindows = phone.extraWindows.filter(
+      (it) => it.package !== args[0] && !it.title.endsWith(`: ${args[0]}`),
+    );
+  }
+  return {};
+}
