@@ -1,16 +1,14 @@
 import { FabricError } from '../errors.js';
-import { centreOf, contains, heightOf, holds, overlaps, widthOf, without } from './geometry.js';
+import { centreOf, contains, heightOf, overlaps, widthOf, without } from './geometry.js';
 import type { Point, Rect } from './model.js';
 import { type Spot, subtree } from './spots.js';
 
-/** The centre is used only when a finger there stays this far from anything else. */
-const CLEARANCE_PX = 8;
 const WINDOWS = 'the keyboard, a system bar or another window';
 
 export function covered(by: string): FabricError {
   return new FabricError(
     'element_covered',
-    `The target is covered by ${by}. Put that away (back closes a keyboard or dialog) or scroll, then try again.`,
+    `The target is covered by ${by}. Put that away (back closes a keyboard or dialog), scroll, or pick another target.`,
   );
 }
 
@@ -35,20 +33,22 @@ export function aim(spots: Spot[], target: Spot, areas: Rect[]): Point {
       path.get(spot.parent) !== spot &&
       overlaps(spot.rect, target.rect),
   );
-  // An overlay of the same size is how some apps make the thing beneath it tappable.
-  const isOverlay = ({ rect }: Spot): boolean => contains(rect, target.rect) && contains(target.rect, rect);
-  const onTop = rivals.filter((spot) => above.has(spot) && !isOverlay(spot));
+  // A blank overlay, or a child, of the very same size is how some apps make a thing tappable.
+  const sameSize = ({ rect }: Spot): boolean => contains(rect, target.rect) && contains(target.rect, rect);
+  const isBlank = (spot: Spot): boolean => subtree(spot).every(({ node }) => !node.text && !node.contentDesc);
+  const onTop = rivals.filter((spot) => above.has(spot) && !(sameSize(spot) && isBlank(spot)));
+  const children = rivals.filter((spot) => inside.has(spot) && !sameSize(spot));
   // Without a drawing order, a control that the target lies wholly within is taken to be its background.
-  const smaller = rivals.filter((spot) => inside.has(spot) || !contains(spot.rect, target.rect));
-  const children = rivals.filter((spot) => inside.has(spot));
-  for (const avoided of [smaller, children, []]) {
+  const overlapping = rivals.filter((spot) => !contains(spot.rect, target.rect));
+  const labels = areas.filter((area) => !contains(area, target.rect));
+  const attempt = (within: Rect[], avoided: Spot[]): Point | undefined => {
     const holes = [...target.covers, ...[...onTop, ...avoided].map(({ rect }) => rect)];
-    for (const area of areas) {
-      const point = pointIn(area, holes);
-      if (point) return point;
-    }
-  }
-  throw covered('another control');
+    return within.map((area) => pointIn(area, holes)).find(Boolean);
+  };
+  // Failing all else, whatever control lies over a label is what the label names.
+  const point = attempt(areas, overlapping) ?? attempt(areas, children) ?? attempt(labels, []);
+  if (!point) throw covered('other controls');
+  return point;
 }
 
 /** The nodes that the dump says are drawn over the one at the end of the path. */
@@ -62,21 +62,9 @@ function drawnAbove(path: Map<Spot | null, Spot>): Set<Spot> {
   return new Set(above);
 }
 
+/** The middle of the piece that leaves a finger the most room. */
 function pointIn(area: Rect, holes: Rect[]): Point | undefined {
-  const pieces = without(area, holes);
-  const centre = centreOf(area);
-  const hasRoom = ({ left, top, right, bottom }: Rect): boolean =>
-    holds(
-      {
-        left: left + CLEARANCE_PX,
-        top: top + CLEARANCE_PX,
-        right: right - CLEARANCE_PX,
-        bottom: bottom - CLEARANCE_PX,
-      },
-      centre,
-    );
-  if (pieces.some(hasRoom)) return centre;
   const thickness = (piece: Rect): number => Math.min(widthOf(piece), heightOf(piece));
-  const [roomiest] = pieces.sort((a, b) => thickness(b) - thickness(a));
+  const [roomiest] = without(area, holes).sort((a, b) => thickness(b) - thickness(a));
   return roomiest && centreOf(roomiest);
 }

@@ -1,4 +1,4 @@
-import { heightOf } from './geometry.js';
+import { contains, heightOf } from './geometry.js';
 import type { UiNode } from './model.js';
 import { isToggle, type Role } from './roles.js';
 import type { Spot } from './spots.js';
@@ -40,8 +40,9 @@ export function labelledBeside(items: Item[], index: number): Item[] {
     const beside = other.spot.rect;
     const shared = Math.min(rect.bottom, beside.bottom) - Math.max(rect.top, beside.top);
     const isLevel = shared * 4 >= Math.min(heightOf(rect), heightOf(beside));
-    const isApart = beside.left >= rect.left || beside.right <= rect.right || heightOf(beside) <= 3 * heightOf(rect);
-    return other !== item && isLevel && isApart && !isToggle(other.role) && labelsOf(other).length > 0;
+    const isBackground = contains(beside, rect) && heightOf(beside) > 3 * heightOf(rect);
+    const isLabel = !isBackground && !other.spot.outOfView && !isToggle(other.role);
+    return other !== item && isLevel && isLabel && labelsOf(other).length > 0;
   });
   const gapTo = ({ spot }: Item): number => Math.max(0, spot.rect.left - rect.right, rect.left - spot.rect.right);
   const [nearest] = level.toSorted((a, b) => Number(a.actionable) - Number(b.actionable) || gapTo(a) - gapTo(b));

@@ -1,5 +1,5 @@
 /** Joiners stay: emoji sequences and Persian need them. */
-const INVISIBLE = /(?![\u200c\u200d])[\p{Cf}\p{Cs}\ufffc]/gu;
+const INVISIBLE = /(?![\u200c\u200d])[\p{Cf}\p{Cs}]/gu;
 const BLANK = /[\s\p{Cc}\u115f\u1160\u2800\u3164\uffa0]+/gu;
 const IGNORABLE = /\p{Default_Ignorable_Code_Point}/gu;
 const NOT_PLAIN = /[^ -~]|^ | $| {2}/;

@@ -34,7 +34,7 @@ export function outline(layout: Layout): Outline {
 /** Appends the subtree's items to `found`. Only a node that can be acted on keeps others as its children. */
 function collect(spot: Spot, found: Item[]): Item[] {
   const { node } = spot;
-  const item: Item | undefined = areaOf(spot.rect) > 0 ? itemOf(spot) : undefined;
+  const item = areaOf(spot.rect) > 0 || spot.outOfView ? itemOf(spot) : undefined;
   const previous = found.at(-1);
   if (item?.actionable) {
     for (const child of spot.children) collect(child, item.children);
@@ -59,17 +59,17 @@ function itemOf(spot: Spot): Item {
   return {
     spot,
     role: roleOf(spot),
-    actionable: spot.receiver === spot || Boolean(node.scrollable),
+    actionable: !spot.outOfView && (spot.receiver === spot || Boolean(node.scrollable)),
     labels: ownLabels(node),
     parts: [],
     children: [],
-    toggle: node.checkable && !node.editable ? node : undefined,
+    toggle: node.checkable && !node.editable && !spot.outOfView ? node : undefined,
   };
 }
 
 function wraps(outer: Item, inner: Item): boolean {
   const isPlain = !outer.actionable && !outer.toggle && outer.labels.length > 0;
-  return isPlain && contains(outer.spot.rect, inner.spot.rect);
+  return isPlain && !inner.spot.outOfView && contains(outer.spot.rect, inner.spot.rect);
 }
 
 /** A control's label is sometimes on the wrapper around it, as well or instead. */
@@ -109,7 +109,7 @@ function absorb(item: Item): void {
   if (item.role === 'group') return;
 
   const isPart = ({ actionable, role, spot }: Item): boolean =>
-    !actionable && role !== 'progress' && !spot.node.password;
+    !actionable && role !== 'progress' && !spot.node.password && !spot.outOfView;
   item.parts = children.filter(isPart);
   item.children = children.filter((child) => !isPart(child));
   dropRepeats(item);

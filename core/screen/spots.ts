@@ -1,4 +1,4 @@
-import { areaOf, heightOf, intersect, widthOf, without } from './geometry.js';
+import { areaOf, heightOf, intersect, overlaps, widthOf, without } from './geometry.js';
 import type { Layout, Rect, ScreenWindow, UiNode } from './model.js';
 
 /** A node in its place on the screen. */
@@ -20,6 +20,8 @@ export interface Spot {
   /** It is selected, or lies in a selected wrapper. The current tab is often not clickable. */
   selected: boolean;
   inWebPage: boolean;
+  /** A web page puts it on the screen, yet outside the box that scrolls it. It may or may not show. */
+  outOfView: boolean;
   /** A list that takes the click itself, for rows that do not say that they are clickable. */
   clicksForRows: boolean;
 }
@@ -46,6 +48,7 @@ export function placeNodes(layout: Layout): Spot[] {
   layout.windows.forEach((window, index) => {
     if (window.kind !== 'app' || !window.root) return;
     const covers = layout.windows.slice(index + 1).map(({ bounds }) => bounds);
+    const frame = intersect(window.bounds, screenRect(layout));
     const place = (node: UiNode, parent: Spot | null, clip: Rect): Spot => {
       const rect = intersect(node.bounds, clip);
       const inWebPage = parent?.inWebPage || node.className.endsWith('WebView');
@@ -61,6 +64,7 @@ export function placeNodes(layout: Layout): Spot[] {
         receiver: parent?.receiver ?? null,
         selected: Boolean(node.selected || (parent?.selected && !parent.tappable && !node.clickable)),
         inWebPage,
+        outOfView: inWebPage && areaOf(rect) === 0 && overlaps(node.bounds, frame),
         clicksForRows: !inWebPage && hasSilentRows(node),
       };
       if (areaOf(rect) > 0) {
@@ -72,7 +76,7 @@ export function placeNodes(layout: Layout): Spot[] {
       spot.children = node.children.map((child) => place(child, spot, inner));
       return spot;
     };
-    place(window.root, null, intersect(window.bounds, screenRect(layout)));
+    place(window.root, null, frame);
   });
   return spots;
 }

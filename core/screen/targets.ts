@@ -125,6 +125,7 @@ function find(scene: Scene, target: Named, purpose: Purpose, refs: RefTable | nu
   if (!identity) return null;
   const item = findAgain(scene, identity);
   if (!item) throw elementNotFound(ref, 'has gone from the screen or changed');
+  if (item.spot.outOfView) throw elementNotFound(ref, 'is scrolled out of view');
   return matchOf(scene, item.spot);
 }
 

@@ -67,6 +67,7 @@ function tagsOf(node: TreeNode): string[] {
     node.disabled && 'disabled',
     node.selected && 'selected',
     node.focused && 'focused',
+    node.out_of_view && 'out-of-view',
   ].filter((tag) => typeof tag === 'string');
 }
 

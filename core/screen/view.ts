@@ -39,6 +39,8 @@ export interface TreeNode {
   focused?: true;
   password?: true;
   filled?: true;
+  /** Part of a web page that is scrolled out of its box. It takes no action until it is scrolled in. */
+  out_of_view?: true;
   /** A label that is read as part of its parent, and shares its line in the text format. */
   inline?: true;
   /** On the root: a keyboard is open, and what lies under it is left out. */
@@ -66,7 +68,8 @@ export function buildView(layout: Layout, { firstRef, format }: { firstRef: numb
 
   const toNodes = (item: Item, inline = false): TreeNode[] => {
     const parts = item.parts.filter((part) => part.spot.visible && part.labels.length > 0);
-    if (!item.spot.visible) return [...parts, ...item.children].flatMap((child) => toNodes(child));
+    if (!item.spot.visible && !item.spot.outOfView)
+      return [...parts, ...item.children].flatMap((child) => toNodes(child));
     const id = format === 'json' || item.actionable ? number(identities.get(item)) : undefined;
     // A row without a label of its own takes its title, so that the tappable node is the one with the text.
     const title = item.labels.length === 0 ? parts.shift() : undefined;
@@ -92,7 +95,8 @@ export function buildView(layout: Layout, { firstRef, format }: { firstRef: numb
 }
 
 function describe(item: Item, [label = '', description]: string[]): TreeNode {
-  const { node, rect, tappable } = item.spot;
+  const { node, tappable, outOfView } = item.spot;
+  const rect = outOfView ? node.bounds : item.spot.rect;
   const value = contentsOf(node);
   const result: TreeNode = {
     role: item.role,
@@ -110,6 +114,7 @@ function describe(item: Item, [label = '', description]: string[]): TreeNode {
   if (clean(node.error)) result.error = clean(node.error);
   if (node.resourceId) result.resource_id = node.resourceId;
   if (item.toggle) result.checked = Boolean(item.toggle.checked);
+  if (outOfView) result.out_of_view = true;
   if (node.longClickable) result.long_pressable = true;
   for (const state of STATES) if (node[state]) result[state] = true;
   if (item.toggle?.disabled) result.disabled = true;
