@@ -51,6 +51,8 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
     setNotice({ text });
     refreshAll();
   };
+  // A slow answer to an earlier question must not close a later one.
+  const dismiss = () => setQuestion((open) => (open === question ? undefined : open));
   const perform = (action: () => Promise<string>) =>
     action().then(announce, (error) => setNotice({ text: explain(error), failed: true }));
 
@@ -91,7 +93,7 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
       <main ref={main} tabIndex={-1} class={problem === undefined ? '' : 'stale'}>
         <Page address={address} isAdmin={isAdmin} />
       </main>
-      {question && <Confirm question={question} onDone={announce} onClose={() => setQuestion(undefined)} />}
+      {question && <Confirm question={question} onDone={announce} onClose={dismiss} />}
       <div role="status">{notice && <p class={notice.failed ? 'toast bad' : 'toast'}>{notice.text}</p>}</div>
     </ConsoleContext.Provider>
   );

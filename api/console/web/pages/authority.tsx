@@ -1,4 +1,5 @@
 import { useState } from 'preact/hooks';
+import { formatDuration } from '../../../../client/duration.js';
 import type { AuthorityRecord, Verification } from '../../../../core/api/resources.js';
 import { href } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
@@ -41,10 +42,10 @@ export function AuthorityPage() {
               name="Authority"
               rows={records}
               columns={{
-                What: (record) => <span class="name">{record.action.replaceAll('_', ' ')}</span>,
+                What: (record) => <span class="name">{inWords(record.action)}</span>,
                 Who: (record) => record.actor,
                 Target: (record) => <Target of={record} />,
-                When: (record) => moment(record.at),
+                When: (record) => <span class="muted">{moment(record.at)}</span>,
                 Detail: (record) => <Detail of={record.detail} />,
               }}
             />
@@ -77,11 +78,24 @@ function Verdict({ of: { ok, rows, sessions, problems } }: { of: Verification })
   );
 }
 
+const inWords = (name: string) =>
+  name
+    .replace(/^phone_|_seconds$|_id$/g, '')
+    .replaceAll('_', ' ')
+    .replace('jwt', 'JWT');
+
+function readable(name: string, value: unknown): string {
+  if (Array.isArray(value)) return value.join(', ') || 'none';
+  if (typeof value === 'boolean') return value ? 'yes' : 'no';
+  if (name.endsWith('_seconds')) return formatDuration(Number(value));
+  if (name.endsWith('_at')) return moment(String(value));
+  return /^(parent|token|session)_id$/.test(name) ? shortId(String(value)) : String(value);
+}
+
 function flatten(detail: object): [string, string][] {
   return Object.entries(detail).flatMap(([name, value]): [string, string][] => {
     if (value === null) return [];
-    if (Array.isArray(value)) return [[name, value.join(', ') || 'none']];
-    return typeof value === 'object' ? flatten(value) : [[name, String(value)]];
+    return typeof value === 'object' && !Array.isArray(value) ? flatten(value) : [[name, readable(name, value)]];
   });
 }
 
@@ -90,7 +104,7 @@ function Detail({ of }: { of: object }) {
     <span class="pairs">
       {flatten(of).map(([name, value]) => (
         <span key={`${name} ${value}`}>
-          <span class="muted">{name.replace(/^phone_/, '').replaceAll('_', ' ')}</span> <bdi>{value}</bdi>
+          <span class="muted">{inWords(name)}</span> <bdi>{value}</bdi>
         </span>
       ))}
     </span>

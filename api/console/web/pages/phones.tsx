@@ -92,7 +92,9 @@ function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
               <a class="name clip" href={href('sessions', { status: 'all', device: phone.id })}>
                 {phone.id}
               </a>
-              <small>{[phone.kind, phone.transport, ...phone.labels].filter(Boolean).join(' · ')}</small>
+              <small>
+                {[phone.kind, `host ${phone.host}`, phone.transport, ...phone.labels].filter(Boolean).join(' · ')}
+              </small>
             </>
           ),
           Status: (phone) => (
@@ -102,8 +104,7 @@ function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
             </>
           ),
           Session: ({ session_id: id }) => (id ? <a href={href(`sessions/${id}`)}>{shortId(id)}</a> : '–'),
-          'Between sessions': between,
-          Host: (phone) => phone.host,
+          'After use': between,
         }}
         action={(phone) => <PhoneAction phone={phone} />}
       />

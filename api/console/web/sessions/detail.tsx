@@ -28,9 +28,12 @@ export function SessionPage({ id }: { id: string }) {
     <Loaded live={live}>
       {({ session, rows, screen }) => (
         <>
-          <Summary session={session} />
+          <SessionHeading session={session} />
           <div class="session">
-            <Trace rows={rows} onEarlier={showEarlier} />
+            <div class="stack">
+              <Lease session={session} />
+              <Trace rows={rows} onEarlier={showEarlier} />
+            </div>
             <ScreenDrawing screen={screen} />
           </div>
         </>
@@ -39,27 +42,33 @@ export function SessionPage({ id }: { id: string }) {
   );
 }
 
-function Summary({ session }: { session: Session }) {
-  const { caveats, end_reason, workflow_url } = session;
+function SessionHeading({ session }: { session: Session }) {
+  const { end_reason, workflow_url } = session;
+  return (
+    <Heading
+      title={session.agent}
+      badge={
+        <>
+          <Status of={session.status} />
+          {end_reason && <span class="muted">{WHY_ENDED[end_reason]}</span>}
+        </>
+      }
+      about={`Session ${shortId(session.id)} on ${session.device_id}, started ${moment(session.started_at)}`}
+    >
+      {workflow_url && (
+        <a class="button" href={workflow_url} target="_blank" rel="noreferrer">
+          Open in Temporal ↗
+        </a>
+      )}
+      <StopButton session={session} />
+    </Heading>
+  );
+}
+
+function Lease({ session }: { session: Session }) {
+  const { caveats, workflow_url } = session;
   return (
     <>
-      <Heading
-        title={session.agent}
-        badge={
-          <>
-            <Status of={session.status} />
-            {end_reason && <span class="muted">{WHY_ENDED[end_reason]}</span>}
-          </>
-        }
-        about={`Session ${shortId(session.id)} on ${session.device_id}, started ${moment(session.started_at)}`}
-      >
-        {workflow_url && (
-          <a class="button" href={workflow_url} target="_blank" rel="noreferrer">
-            Open in Temporal ↗
-          </a>
-        )}
-        <StopButton session={session} />
-      </Heading>
       <Facts
         look="tiles"
         of={Object.fromEntries(Object.entries(ALLOWANCES).map(([label, figure]) => [label, figure(session)]))}

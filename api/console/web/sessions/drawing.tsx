@@ -3,6 +3,8 @@ import { clock } from '../lib/format.js';
 import { Empty } from '../ui/loaded.js';
 
 const HIDDEN_PASSWORD = '••••••';
+/** A control this wide is a row of a list, not a button. */
+const ROW_SHARE = 0.95;
 
 export function ScreenDrawing({ screen }: { screen: LastScreen | null }) {
   return (
@@ -21,6 +23,7 @@ export function ScreenDrawing({ screen }: { screen: LastScreen | null }) {
             {boxesIn(screen.tree).map((node, index) => (
               <Box key={index} node={node} screen={screen} />
             ))}
+            {screen.tree.keyboard && <small class="keyboard">Keyboard open</small>}
           </div>
           <p>
             <small>{[screen.package, screen.screen].filter(Boolean).join(' · ')}</small>
@@ -54,6 +57,7 @@ function Box({ node, screen: { width, height } }: { node: TreeNode; screen: Last
   const looks = {
     control: node.tappable || node.editable,
     container: node.children.some((child) => !child.inline),
+    row: right - left >= width * ROW_SHARE,
     vacant: node.editable && !node.value && !node.filled,
     disabled: node.disabled,
   };

@@ -93,14 +93,11 @@ function Doing({ session: { status, end_reason, last_step: step } }: { session: 
   if (!step) return <span class="muted">Starting</span>;
   return (
     <>
-      <span class="title">
-        <span class="clip">
-          <span class="name">{step.type}</span> <bdi>{step.target}</bdi>
-        </span>
-        {step.outcome !== 'ok' && <Status of={step.outcome} />}
+      <span class="clip" title={step.target ?? undefined}>
+        <span class="name">{step.type}</span> <bdi>{step.target}</bdi>
       </span>
       <small>
-        <Ago time={step.at} />
+        {step.outcome !== 'ok' && <Status of={step.outcome} />} <Ago time={step.at} />
       </small>
     </>
   );

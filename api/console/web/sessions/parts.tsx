@@ -26,8 +26,10 @@ export const ALLOWANCES = {
     ) : (
       <Countdown from={started_at} to={expires_at} />
     ),
-  'Actions left': ({ actions_remaining: left, actions_used: used }: Session) =>
-    left === null ? <span class="muted">No limit</span> : <Gauge left={left} of={left + used} />,
+  'Actions left': ({ actions_remaining: left, actions_used: used, ended_at }: Session) => {
+    if (left === null) return <span class="muted">No limit</span>;
+    return ended_at ? number(left) : <Gauge left={left} of={left + used} />;
+  },
   'Budget left': (session: Session) => number(session.budget_remaining),
   Steps: ({ steps, denials }: Session) => (
     <>

@@ -4,6 +4,9 @@ import { clock, plural } from '../lib/format.js';
 import { Status } from '../ui/figures.js';
 import { Empty } from '../ui/loaded.js';
 
+/** Typed text is recorded as a keyed hash, whose end is enough to tell two texts apart by eye. */
+const shortenHash = (detail: string) => detail.replace(/(?<=hmac )[\da-f]+(?=[\da-f]{8})/, '…');
+
 /** Newest first, so that the latest step is in view without the page ever scrolling by itself. */
 export function Trace({ rows, onEarlier }: { rows: AuditRow[]; onEarlier(): void }) {
   const [denialsOnly, setDenialsOnly] = useState(false);
@@ -36,7 +39,7 @@ export function Trace({ rows, onEarlier }: { rows: AuditRow[]; onEarlier(): void
               <td class="time">{clock(row.at)}</td>
               <td title={row.request_id ? `Request ${row.request_id}` : undefined}>
                 <span class="name">{row.type}</span> <bdi>{row.target}</bdi>
-                {row.detail && <small>{row.detail}</small>}
+                {row.detail && <small title={row.detail}>{shortenHash(row.detail)}</small>}
               </td>
               <td class="cost">{row.cost}</td>
               <td class="outcome">

@@ -56,7 +56,7 @@ function requestOf(fields: FormData): request.Mint {
       phone_ttl_seconds: seconds('caveats.phone_ttl_seconds'),
       phone_devices: list('caveats.phone_devices'),
       phone_max_sessions: count('caveats.phone_max_sessions'),
-      phone_no_screenshot: fields.has('no_screenshot'),
+      phone_no_screenshot: fields.has('no_screenshot') || undefined,
     },
   });
 }
@@ -84,7 +84,7 @@ export function MintDialog({ onClose }: { onClose(): void }) {
       {minted ? (
         <Handover minted={minted} onClose={onClose} />
       ) : (
-        <form onSubmit={onSubmit}>
+        <form class="stack" onSubmit={onSubmit}>
           <Field name="subject" hint="Its name. The token works only with this agent’s JWT." required />
           <Field
             name="caveats.phone_allowed_apps"

@@ -123,7 +123,7 @@ function Branch({ token, startsOpen = false }: { token: Token; startsOpen?: bool
           </div>
           <div>{appsOf(token.caveats)}</div>
           <small>
-            <a href={href(`tokens/${id}`)}>{shortId(id)}</a> · {token.parent_id ? 'derived, for' : 'from'}{' '}
+            <a href={href(`tokens/${id}`)}>{shortId(id)}</a> · {token.parent_id ? 'derived for' : 'minted by'}{' '}
             <bdi>{token.issuer}</bdi> · {termsOf(token).join(' · ')}
           </small>
         </div>

@@ -24,7 +24,7 @@ export function Confirm({ question: { title, body, option, verb, action }, onDon
   });
   return (
     <Dialog title={title} onClose={onClose}>
-      <form onSubmit={onSubmit}>
+      <form class="stack" onSubmit={onSubmit}>
         <p>{body}</p>
         {option && (
           <label class="check">
