@@ -10,7 +10,6 @@ import { announceDevFabric } from './discovery.js';
 import { absolutePath, defaultDataDir } from './folders.js';
 import type { Progress } from './install.js';
 import { startServers } from './servers.js';
-import { temporalEnv } from './temporal.js';
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -33,6 +32,8 @@ export interface DevFabric {
   dataDir: string;
   /** What another `api`, `worker` or command needs to join. */
   env: Record<string, string>;
+  /** Rejects if the worker fails. Absent when there is none. */
+  workerStopped?: Promise<void>;
   close(): Promise<void>;
 }
 
@@ -61,18 +62,15 @@ export async function startDevFabric(options: DevFabricOptions = {}): Promise<De
       ...chosen,
       ...credentials.secretSettings(chosen),
       DATABASE_URL: databaseUrl,
-      ...temporalEnv(temporalAddress),
+      TEMPORAL_ADDRESS: temporalAddress,
+      TEMPORAL_NAMESPACE: 'default',
       PHONE_TEMPORAL_UI_URL: temporalUiUrl,
     };
-    const settings = readSettings({ ...shared, PORT: String(port) });
+    const settings = readSettings({ PHONE_LOG_LEVEL: 'warn', ...shared, PORT: String(port) });
     const [{ startRoles }, workers] = await loading;
-    const { url, adminJwt } = await startRoles({
-      settings,
-      credentials,
-      startWorker: workers?.startWorker,
-      teardown,
-      signal,
-    });
+    const startWorker = workers?.startWorker;
+    const roles = await startRoles({ settings, credentials, startWorker, teardown, signal });
+    const { url, adminJwt } = roles;
     signal.throwIfAborted();
 
     const env = { ...shared, PHONE_FABRIC_URL: url, PHONE_FABRIC_JWT: adminJwt };
@@ -83,7 +81,7 @@ export async function startDevFabric(options: DevFabricOptions = {}): Promise<De
     }
     const close = () => teardown.run();
     const consoleUrl = `${url}/console#jwt=${adminJwt}`;
-    return { url, consoleUrl, adminJwt, databaseUrl, temporalAddress, temporalUiUrl, dataDir, env, close };
+    return { ...roles, consoleUrl, databaseUrl, temporalAddress, temporalUiUrl, dataDir, env, close };
   });
 }
 
@@ -98,7 +96,8 @@ export async function withDevFabric(
   for (const name of STOP_SIGNALS) process.on(name, stop);
   try {
     const fabric = await startDevFabric({ ...options, signal: stopping.signal });
-    await work(fabric, stopping.signal).finally(fabric.close);
+    const working = work(fabric, stopping.signal);
+    await Promise.race([working, fabric.workerStopped ?? working]).finally(fabric.close);
   } catch (error) {
     if (!stopping.signal.aborted) throw error;
   } finally {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { ensureAdmin } from '../../api/admin-jwt.js';
 import { startApi } from '../../api/server.js';
@@ -11,6 +12,8 @@ import { ADMIN_JWT_TTL_SECONDS, type DevCredentials } from './dev-credentials.js
 
 // Long enough for a step. A long `wait` must not hold up Ctrl-C.
 const CALL_GRACE_MS = 2000;
+// A worker cannot finish while a server is down. Leaving it is as safe as a crash.
+const WORKER_GRACE_MS = 5000;
 
 type StartWorker = typeof import('../../workers/worker.js').startWorker;
 
@@ -32,14 +35,14 @@ async function registerPhones({ DATABASE_URL, PHONE_HOST, PHONE_MOCK_DEVICES }: 
 export async function startRoles({ settings, credentials, startWorker, teardown, signal }: RoleOptions) {
   const log = pino({ level: settings.PHONE_LOG_LEVEL }, process.stderr);
   await migrate(settings.DATABASE_URL);
+  await registerPhones(settings);
   const freshJwt = await ensureAdmin(settings, { ttlSeconds: ADMIN_JWT_TTL_SECONDS });
   signal.throwIfAborted();
   const worker = await startWorker?.(settings, log);
-  if (worker) teardown.add(() => worker.close());
-  else await registerPhones(settings);
+  if (worker) teardown.add(() => Promise.race([worker.close(), sleep(WORKER_GRACE_MS, undefined, { ref: false })]));
   signal.throwIfAborted();
   const api = await startApi(settings, log);
   teardown.add(() => api.close(CALL_GRACE_MS));
   const accepts = (jwt: string) => new PhoneFabric({ url: api.url, jwt }).me().then(Boolean, () => false);
-  return { url: api.url, adminJwt: await credentials.adminJwt(freshJwt, accepts) };
+  return { url: api.url, adminJwt: await credentials.adminJwt(freshJwt, accepts), workerStopped: worker?.stopped };
 }

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type DevFabric, type DevFabricOptions, withDevFabric } from './dev-fabric.js';
 
+const EXIT_DELAY_MS = 200;
 const STARTER = { subject: 'starter-agent', app: 'com.example.notes', budget: 50 };
 
 const readyLine = (fabric: DevFabric) =>
@@ -52,5 +53,8 @@ export function runDev({ json, ...options }: DevFabricOptions & { json?: boolean
   return withDevFabric(options, async (fabric, signal) => {
     console.log(json ? readyLine(fabric) : await welcome(fabric));
     if (!signal.aborted) await once(signal, 'abort');
+  }).finally(() => {
+    // Temporal's runtime keeps the process alive when a worker has not started, or not stopped, in good order.
+    setTimeout(() => process.exit(), EXIT_DELAY_MS).unref();
   });
 }

@@ -9,9 +9,10 @@ export interface ProcessIdentity {
 
 function startFromProc(pid: number): string | undefined {
   const stat = readIfPresent(`/proc/${pid}/stat`);
-  // proc(5): the fields from the third on follow the parenthesised name. The third is the state, the 22nd the start.
+  // proc(5): the fields from the third on follow the parenthesised name. The 3rd is the state, the 20th the
+  // number of threads, the 22nd the start. A zombie holds its ports and files until its last thread has gone.
   const fields = stat?.slice(stat.lastIndexOf(')') + 2).split(' ');
-  if (!fields || fields[0] === 'Z') return undefined;
+  if (!fields || (fields[0] === 'Z' && Number(fields[17]) <= 1)) return undefined;
   return `${readIfPresent('/proc/sys/kernel/random/boot_id')?.trim()} ${fields[19]}`;
 }
 

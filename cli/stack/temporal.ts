@@ -8,12 +8,6 @@ import type { Progress } from './install.js';
 import { LOOPBACK } from './ports.js';
 import { ServerProcess } from './server-process.js';
 
-/** The variables that point a process at a local Temporal. */
-export const temporalEnv = (address: string, namespace = 'default') => ({
-  TEMPORAL_ADDRESS: address,
-  TEMPORAL_NAMESPACE: namespace,
-});
-
 const PRAGMAS = { journal_mode: 'WAL', synchronous: 'FULL' };
 
 const DYNAMIC_CONFIG = {

@@ -3,7 +3,6 @@ import { TestWorkflowEnvironment } from '@temporalio/testing';
 import { pino } from 'pino';
 import { ensureAdmin } from '../../api/admin-jwt.js';
 import { startApi } from '../../api/server.js';
-import { temporalEnv } from '../../cli/stack/temporal.js';
 import { PERMISSIONS } from '../../core/caveats.js';
 import { readSettings } from '../../core/settings.js';
 import { Teardown } from '../../core/teardown.js';
@@ -97,7 +96,8 @@ export async function startFabric({ devices = 4, env: overrides, worker: withWor
   const [databaseUrl, namespace] = await Promise.all([freshDatabase(), freshNamespace()]);
   const env: Env = {
     DATABASE_URL: databaseUrl,
-    ...temporalEnv(temporalAddress(), namespace),
+    TEMPORAL_ADDRESS: temporalAddress(),
+    TEMPORAL_NAMESPACE: namespace,
     PHONE_FABRIC_SECRET: randomBytes(32).toString('hex'),
     PHONE_FABRIC_ENABLED: 'true',
     PHONE_MOCK_DEVICES: String(devices),
