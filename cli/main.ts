@@ -5,9 +5,11 @@ import { registerAudit } from './commands/audit.js';
 import { registerDemo } from './commands/demo.js';
 import { registerDev } from './commands/dev.js';
 import { registerDevices } from './commands/devices.js';
+import { registerDoctor } from './commands/doctor.js';
 import { registerHalt } from './commands/halt.js';
 import { registerMcp } from './commands/mcp.js';
 import { registerPrincipals } from './commands/principals.js';
+import { registerReplay } from './commands/replay.js';
 import { registerRoles } from './commands/roles.js';
 import { registerScreen } from './commands/screen.js';
 import { registerSessions } from './commands/sessions.js';
@@ -28,6 +30,8 @@ registerPrincipals(program);
 registerAudit(program);
 registerMcp(program);
 registerScreen(program);
+registerDoctor(program);
+registerReplay(program);
 registerRoles(program);
 
 try {

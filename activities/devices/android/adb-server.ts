@@ -1,7 +1,9 @@
 import { AdbServerClient } from '@yume-chan/adb';
 import { AdbServerNodeTcpConnector } from '@yume-chan/adb-server-node-tcp';
 import { messageOf } from '../../../core/errors.js';
+import { within } from './link.js';
 
+const LIST_TIMEOUT_MS = 5000;
 const CONNECT_TIMEOUT_MS = 10_000;
 const NETWORK_SERIAL = /:\d+$/;
 const NOT_READY: Record<string, string> = {
@@ -56,6 +58,10 @@ export class AdbServer {
     return NOT_READY[state] ?? null;
   }
 
+  devices(): Promise<{ serial: string; state: string }[]> {
+    return within(LIST_TIMEOUT_MS, this.client.getDevices(STATES));
+  }
+
   async install(serial: string, apkPath: string): Promise<void> {
     const adb = await this.program(serial);
     await adb.install(apkPath, { allowTestPackages: true }).catch((error) => {
@@ -64,7 +70,7 @@ export class AdbServer {
   }
 
   private async stateOf(serial: string): Promise<string | undefined> {
-    return (await this.client.getDevices(STATES)).find((device) => device.serial === serial)?.state;
+    return (await this.devices()).find((device) => device.serial === serial)?.state;
   }
 
   private start(): Promise<unknown> {
