@@ -1,11 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import pLimit, { type LimitFunction } from 'p-limit';
+import pTimeout from 'p-timeout';
 import type { Logger } from 'pino';
 import { FabricError, messageOf, outcomeUnknown, unavailable } from '../core/errors.js';
 import { type EndReason, sessionEnded } from '../core/lifecycle.js';
 import type { Outcome } from '../core/plan.js';
 import { type Progress, readProgress, renew, withdraw } from '../store/commands.js';
+import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
 import { RUN_IS_FULL } from '../workflows/messages.js';
 
@@ -14,9 +16,13 @@ const RESEND_MS = 200;
 // Longer than another worker takes to step in; short enough to answer within ten seconds.
 const PATIENCE_MS = 6000;
 const COLLECT_TIMEOUT_MS = 3000;
+// A row is purged no sooner than this after its last renewal. Later, a missing row proves nothing.
+const ROW_KEPT_MS = 60_000;
 const WAITING_FOR_EACH_IN_FLIGHT = 4;
 // A call that takes longer than this is waiting on its phone, and no longer loads Temporal.
 const SLOT_MS = { short: 2000, long: 250 };
+
+const NOTHING_KNOWN: Progress = { finished: false, outcomes: [] };
 
 export interface Delivery {
   commandId: string;
@@ -51,44 +57,54 @@ export class Relay {
   /** The outcome of each task that ran. If the call was cut short, the last one says so. */
   async deliver(delivery: Delivery): Promise<Outcome[]> {
     const { commandId } = delivery;
-    const endReason = delivery.finished ? null : await this.accompany(delivery);
-    const answered = await this.collect(commandId).catch(() => 'unknown' as const);
-    if (answered === undefined)
-      throw endReason ? sessionEnded(endReason) : unavailable('No worker took the call in time.');
-    if (answered !== 'unknown' && answered.finished) return answered.outcomes;
+    const waited = delivery.finished ? undefined : await this.accompany(delivery);
+    const answered = await this.collect(commandId).catch(() => NOTHING_KNOWN);
+    if (answered?.finished) return answered.outcomes;
+    if (!answered && waited && Date.now() - waited.renewedAt < ROW_KEPT_MS)
+      throw waited.endReason ? sessionEnded(waited.endReason) : unavailable('No worker took the call in time.');
     const lost = outcomeUnknown('The fabric lost touch with the call.').toFailure();
-    return [...(answered === 'unknown' ? [] : answered.outcomes), { ok: false, ...lost }];
+    return [...(answered?.outcomes ?? []), { ok: false, ...lost }];
   }
 
   /** Reads the answer, or else withdraws the call. Undefined means that none of it ran, and none will. */
   private collect(commandId: string): Promise<Progress | undefined> {
-    return new Promise((resolve, reject) => {
-      const timer = setTimeout(reject, COLLECT_TIMEOUT_MS);
-      readProgress(this.store, commandId)
-        .then((progress) => (progress?.finished === false ? withdraw(this.store, commandId) : progress))
-        .then(resolve, reject)
-        .finally(() => clearTimeout(timer));
-    });
+    const giveUpAt = performance.now() + COLLECT_TIMEOUT_MS;
+    const attempt = async (): Promise<Progress | undefined> => {
+      try {
+        const progress = await readProgress(this.store, commandId);
+        return progress?.finished === false ? await withdraw(this.store, commandId) : progress;
+      } catch (error) {
+        // One broken connection should not cost the caller an answer that is there.
+        if (!(error instanceof DatabaseUnavailable) || performance.now() + RESEND_MS > giveUpAt) throw error;
+        return sleep(RESEND_MS).then(attempt);
+      }
+    };
+    return pTimeout(attempt(), { milliseconds: COLLECT_TIMEOUT_MS });
   }
 
   /** Resolves when there is nothing more to wait for, with the session's end reason if that is why. */
-  private accompany(delivery: Delivery): Promise<EndReason | null> {
+  private accompany(delivery: Delivery): Promise<{ endReason: EndReason | null; renewedAt: number }> {
     return new Promise((resolve) => {
+      // The wall clock, because it also counts the time for which this machine was suspended.
+      let renewedAt = Date.now();
       const sending = new AbortController();
       let sent = false;
       let over = false;
       let lastSeq: number | undefined;
-      const finish = (reason: EndReason | null = null) => {
+      const finish = (endReason: EndReason | null = null) => {
         over = true;
         clearInterval(checks);
         clearTimeout(patience);
         if (!sent) sending.abort();
-        resolve(reason);
+        resolve({ endReason, renewedAt });
       };
       const check = async () => {
+        const askedAt = Date.now();
         const state = await renew(this.store.db, delivery.commandId).catch(() => null);
         if (over || state === null) return;
-        if (!state || state.finished) return finish();
+        if (!state) return finish();
+        renewedAt = askedAt;
+        if (state.finished) return finish();
         if (state.end_reason && !state.admitted) return finish(state.end_reason);
         // A call behind a healthy one is not late, however long that one takes.
         if (state.in_hand || state.seq !== (lastSeq ?? state.seq)) patience.refresh();

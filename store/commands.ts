@@ -118,3 +118,12 @@ export function withdraw({ db, keyring }: Store, id: string): Promise<Progress |
     return row && progressOf(keyring, id, row);
   });
 }
+
+const ABANDONED_STARTS = prepared(`
+  SELECT id, root_id FROM sessions s WHERE end_reason IS NULL AND seq = 0 AND NOT EXISTS (
+    SELECT FROM commands WHERE session_id = s.id AND NOT finished AND wanted_until > now())`);
+
+/** Sessions that hold a phone, though their start was never admitted and no caller waits for it any more. */
+export function abandonedStarts(db: Queryable) {
+  return db.query<{ id: string; root_id: string }>(ABANDONED_STARTS);
+}

@@ -64,8 +64,10 @@ const DIRTY_DEVICES = prepared(`
     CASE WHEN d.cleaner IS NULL OR d.cleaner = $2 OR worker_gone(d.cleaner) THEN NULL
       WHEN d.cleaner IN (SELECT id FROM responsive_workers) AND worker_connected(d.cleaner) THEN 'working'
       ELSE 'silent' END AS cleaner
-  FROM devices d LEFT JOIN sessions s ON s.id = d.session_id WHERE d.host = $1 AND d.state = 'cleaning' AND d.offline_reason IS NULL`);
+  FROM devices d LEFT JOIN sessions s ON s.id = d.session_id
+  WHERE d.state = 'cleaning' AND (d.host = $1 AND d.offline_reason IS NULL OR ${STEP_ABANDONED})`);
 
+/** This host's phones that await cleaning, and any host's whose last step was abandoned: that host may never return. */
 export function dirtyDevices(db: Queryable, host: string, worker: number): Promise<DirtyDevice[]> {
   return db.query<DirtyDevice>(DIRTY_DEVICES, [host, worker]);
 }

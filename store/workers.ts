@@ -12,12 +12,21 @@ export async function registerWorker(db: Queryable, host: string): Promise<numbe
   return (await db.one<{ id: number }>('INSERT INTO workers (host) VALUES ($1) RETURNING id', [host])).id;
 }
 
+// A machine that loses power closes nothing, and by default the server would keep its lock for two hours. A paused
+// process keeps it, because its kernel answers the probes. The lock timeout stops reconnections from piling up behind it.
+const ATTENDANCE_SETTINGS = `
+  SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
+  SET tcp_user_timeout = 25000; SET lock_timeout = 3000`;
+
 /** Holds the lock by which others see that this worker is connected, and hears of new chores. */
 export function attend(databaseUrl: string, worker: number, onChores: () => void): Promise<Listener> {
   return Listener.start(databaseUrl, {
     channel: 'chores',
     onNotice: onChores,
-    onConnect: (client) => client.query('SELECT pg_advisory_lock($1, $2)', [LOCK.worker, worker]),
+    async onConnect(client) {
+      await client.query(ATTENDANCE_SETTINGS);
+      await client.query('SELECT pg_advisory_lock($1, $2)', [LOCK.worker, worker]);
+    },
   });
 }
 

@@ -3,6 +3,7 @@ import pLimit from 'p-limit';
 import { TEMPORAL_ACTOR } from '../activities/session.js';
 import { isUuid } from '../core/fields.js';
 import { END_STATUS, type EndReason, sessionIdOf, workflowIdOf } from '../core/lifecycle.js';
+import { abandonedStarts } from '../store/commands.js';
 import {
   endLapsedSessions,
   endLostSessions,
@@ -28,7 +29,10 @@ import {
 const RPC_TIMEOUT_MS = 5000;
 const RPCS_AT_ONCE = 8;
 const OUTBOX_BATCH = 200;
-const FULL_COMPARISON_MS = 60_000;
+// A longer gap between two rounds means that this worker was paused, cut off, or not the one that reconciles.
+const OUT_OF_TOUCH_MS = 5000;
+// Equal counts can hide two faults that cancel out.
+const FULL_COMPARISON_MS = 15_000;
 // Comparing reads every open workflow, so it may take no more than this share of the time.
 const COMPARISON_DUTY = 0.05;
 const RUNNING_SESSIONS = `WorkflowType = '${SESSION_WORKFLOW}' AND ExecutionStatus = 'Running'`;
@@ -43,11 +47,16 @@ const ignoring = (kind: new (...args: never[]) => Error) => (error: unknown) => 
   return undefined;
 };
 
+/** A few at a time. What has not begun by the first failure is dropped, so that an outage builds no backlog. */
+async function eachUntilFailure<Item>(items: Item[], work: (item: Item) => Promise<unknown>): Promise<void> {
+  const limit = pLimit(RPCS_AT_ONCE);
+  await limit.map(items, work).finally(limit.clearQueue);
+}
+
 /** Makes Temporal agree with PostgreSQL, whatever fault came between them. Everything here is safe to repeat. */
 export class Reconciler {
-  private readonly limit = pLimit(RPCS_AT_ONCE);
   private compared = { at: -Infinity, tookMs: 0 };
-  private inTouchSince: number | undefined;
+  private inTouch: { since: number; until: number } | undefined;
 
   constructor(
     private readonly store: Store,
@@ -59,13 +68,13 @@ export class Reconciler {
   async drainOutbox(): Promise<boolean> {
     const { db } = this.store;
     const [sessions, events] = [await sessionsToTell(db, OUTBOX_BATCH), await dueWebhooks(db, OUTBOX_BATCH)];
-    await this.limit.map(sessions, (session) => this.tell(session));
+    await eachUntilFailure(sessions, (session) => this.tell(session));
     if (sessions.length > 0)
       await markTold(
         db,
         sessions.map((it) => it.id),
       );
-    await this.limit.map(events, ({ id, session_id, type }) =>
+    await eachUntilFailure(events, ({ id, session_id, type }) =>
       this.rpc(() =>
         this.temporal.workflow.start(WEBHOOK_WORKFLOW, {
           workflowId: `phone-webhook-${session_id}-${type}`,
@@ -85,13 +94,16 @@ export class Reconciler {
 
   /** Needs only PostgreSQL, so deadlines hold while Temporal is down. */
   async endOverdueSessions(): Promise<void> {
-    const since = this.inTouchSince ?? performance.now();
-    this.inTouchSince = undefined;
-    await endLapsedSessions(this.store.db);
-    // After an outage every host looks lost, until it has had time to report.
-    if (performance.now() - since > this.hostLostSeconds * 1000)
-      await endLostSessions(this.store.db, this.hostLostSeconds);
-    this.inTouchSince = since;
+    const { db } = this.store;
+    const last = this.inTouch;
+    this.inTouch = undefined;
+    await endLapsedSessions(db);
+    const now = Date.now();
+    const since = last && now - last.until < OUT_OF_TOUCH_MS ? last.since : now;
+    // After an outage every host and caller looks lost, until it has had time to report.
+    if (now - since > this.hostLostSeconds * 1000) await endLostSessions(db, this.hostLostSeconds);
+    if (now > since) for (const session of await abandonedStarts(db)) await endSession(db, session, 'start_failed');
+    this.inTouch = { since, until: now };
   }
 
   async keepControlRunning(): Promise<void> {
@@ -123,15 +135,14 @@ export class Reconciler {
       tookMs: Math.min(performance.now() - began, FULL_COMPARISON_MS * COMPARISON_DUTY),
     };
 
-    const unlisted = active.filter((session) => !running.delete(session.id) && session.due);
-    await this.limit.map(unlisted, async (session) => {
+    const unlisted = active.filter((session) => !running.delete(session.id) && session.seq > 0);
+    await eachUntilFailure(unlisted, async (session) => {
       // The list lags, so the workflow itself is asked.
       const workflow = await this.rpc(() => this.handle(session.id).describe()).catch(ignoring(WorkflowNotFoundError));
-      if (workflow?.status.name === 'RUNNING') return;
-      if (session.seq === 0) await endSession(db, session, 'start_failed');
-      else await killSession(this.store, TEMPORAL_ACTOR, session);
+      if (workflow?.status.name === 'RUNNING' || workflow?.status.name === 'CONTINUED_AS_NEW') return;
+      await killSession(this.store, TEMPORAL_ACTOR, session);
     });
-    await this.limit.map(await endedSessionsAmong(db, [...running], this.hostLostSeconds), (session) =>
+    await eachUntilFailure(await endedSessionsAmong(db, [...running], this.hostLostSeconds), (session) =>
       session.host_lost ? this.terminate(session.id) : this.tell(session),
     );
   }
