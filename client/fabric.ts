@@ -24,8 +24,8 @@ function sender(options: PhoneFabricOptions) {
   };
 }
 
-async function* inOnePiece(bytes: Uint8Array) {
-  yield bytes;
+async function* chunksOf(...sources: (AsyncIterable<Uint8Array> | Uint8Array)[]): AsyncGenerator<Uint8Array, void> {
+  for (const source of sources) yield* source instanceof Uint8Array ? [source] : source;
 }
 
 /** The API. Each route is a method of the same name: `fabric.mint({…})`, `fabric.kill(id, {revoke: true})`. */
@@ -44,9 +44,12 @@ export class PhoneFabric extends RouteMethods {
   }
 
   /** Sends an APK, for the `install` action. */
-  upload(apk: AsyncIterable<Uint8Array> | Uint8Array, options?: CallOptions) {
-    const call = { ...callOf('upload', [{}, options]), apk: apk instanceof Uint8Array ? inOnePiece(apk) : apk };
-    return this.#send(call) as Promise<OutputOf<'upload'>>;
+  async upload(apk: AsyncIterable<Uint8Array> | Uint8Array, options?: CallOptions): Promise<OutputOf<'upload'>> {
+    const chunks = chunksOf(apk);
+    // Read before connecting, so that a file that cannot be opened throws its own error and not a link's.
+    const first = await chunks.next();
+    const call = { ...callOf('upload', [{}, options]), apk: chunksOf(first.value ?? new Uint8Array(), chunks) };
+    return this.#send(call).finally(() => void chunks.return()) as Promise<OutputOf<'upload'>>;
   }
 
   /** Every item of a list, fetched a page at a time: `fabric.each('listSessions', {status: 'active'})`. */

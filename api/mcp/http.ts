@@ -8,7 +8,7 @@ import type { Transport } from '../../core/api/routes.js';
 import { FabricError, unavailable } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
 import { Connection, type Credentials, type Patience } from './connection.js';
-import { createMcpServer } from './server.js';
+import { serveMcp } from './server.js';
 import { phoneChoice, TOOLS } from './tools.js';
 
 const LIMITS = { sessions: 10_000, sessionsPerPrincipal: 1000, reconnectMs: 3000, idleMs: 300_000 };
@@ -81,7 +81,7 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
   // A server for each request, as in the SDK's stateless mode: a long-lived transport keeps every JSON answer it gave.
   async function answer(connection: Connection, request: Request, response: ServerResponse): Promise<void> {
     const link = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
-    await createMcpServer(connection.lease, TOOLS).connect(link);
+    await serveMcp(link, connection.lease, TOOLS);
     await link.handleRequest(request, response, request.body);
   }
 

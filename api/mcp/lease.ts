@@ -13,13 +13,13 @@ const NOT_REPLAYED = 'This call was meant for the previous screen, and was not r
 
 export type PhoneChoice = Pick<Start, 'state' | 'device'>;
 
-export interface Job {
+interface Job {
   /** Means the same whatever the phone shows, so it may run on a phone that the model has not seen. */
   anyScreen: boolean;
   run(phone: Phone): Promise<Content>;
 }
 
-export const look: Job = {
+const look: Job = {
   anyScreen: true,
   run: async (phone) => screenContent(await phone.observe({ format: 'text' })),
 };
@@ -39,7 +39,7 @@ export class Lease {
   private stopped?: FabricError;
   /** A new object each time that a lost phone is replaced. */
   private replacement?: { cause: FabricError };
-  private releases = 0;
+  private drops = 0;
   private notices: string[] = [];
 
   constructor(
@@ -101,9 +101,13 @@ export class Lease {
     });
   }
 
-  /** The client has gone. This does not wait for a running call, and calls still waiting never run. */
+  dropWaitingCalls(): void {
+    this.drops++;
+  }
+
+  /** The client has gone. This does not wait for a running call. */
   async release(): Promise<void> {
-    this.releases++;
+    this.dropWaitingCalls();
     await this.opening?.catch(() => {});
     await this.giveBack();
   }
@@ -146,9 +150,10 @@ export class Lease {
   ): Promise<CallToolResult> {
     if (this.queue.pendingCount >= MAX_CALLS_WAITING)
       throw new FabricError('device_busy', 'Too many calls are waiting. Send one at a time, or use phone_batch.');
-    const releasesSeen = this.releases;
+    const dropsSeen = this.drops;
     const checkWanted = () => {
-      if (releasesSeen !== this.releases) throw unavailable('The MCP client had disconnected.');
+      if (dropsSeen !== this.drops)
+        throw unavailable('The MCP client cancelled a call or disconnected while this one waited.');
     };
     const open = (choice: PhoneChoice) => {
       checkWanted();

@@ -1,4 +1,5 @@
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
+import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
 import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { FabricError } from '../../core/errors.js';
@@ -13,8 +14,8 @@ const INSTRUCTIONS =
 // Left to itself, the SDK builds one for every server.
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
-/** The SDK's low-level server, since its high-level one would replace our errors for bad input with its own. */
-export function createMcpServer(lease: Lease, tools: PhoneTool[]): Server {
+/** Uses the SDK's low-level server, since its high-level one would replace our errors for bad input with its own. */
+export function serveMcp(link: Transport, lease: Lease, tools: PhoneTool[]): Promise<void> {
   const server = new Server(
     { name: 'phone-fabric', version: VERSION },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator },
@@ -30,5 +31,9 @@ export function createMcpServer(lease: Lease, tools: PhoneTool[]): Server {
       return { isError: true, content: errorContent(error) };
     }
   });
-  return server;
+  // The server keeps this listener beside its own. Calls behind a cancelled one counted on it, so they go too.
+  link.onmessage = (message) => {
+    if ('method' in message && message.method === 'notifications/cancelled') lease.dropWaitingCalls();
+  };
+  return server.connect(link);
 }

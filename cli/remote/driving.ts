@@ -1,5 +1,6 @@
-import { open, writeFile } from 'node:fs/promises';
-import type { ActResult, Observation, PhoneFabric, RequestOf } from '../../client/index.js';
+import { createReadStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import type { ActResult, Observation, RequestOf } from '../../client/index.js';
 import { type ActionType, actionSchema } from '../../core/actions.js';
 import { messageOf } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
@@ -80,12 +81,6 @@ function actionOf(type: string, value: string | undefined, options: ActOptions) 
   });
 }
 
-async function upload(fabric: PhoneFabric, path: string): Promise<string> {
-  // Opened first, so that a missing file is reported as that and not as a broken link.
-  const file = await open(path);
-  return (await fabric.upload(file.createReadStream())).id;
-}
-
 export async function start(options: LookOptions & RequestOf<'start'>) {
   const { launch, state, device } = options;
   const { session } = await (await connect()).start({ launch, state, device, observe: observeOf(options) });
@@ -105,7 +100,8 @@ export async function look(id: string, options: OutputOptions & { screenshot?: s
 
 export async function act(id: string, type: string, value: string | undefined, options: ActOptions) {
   const fabric = await connect();
-  const action = actionOf(type, type === 'install' && value ? await upload(fabric, value) : value, options);
+  const upload = type === 'install' && value ? await fabric.upload(createReadStream(value)) : undefined;
+  const action = actionOf(type, upload?.id ?? value, options);
   const result = await fabric.act(id, { ...action, observe: observeOf(options) });
   print(options, result, () => [`Step ${result.seq} is done.`, ...attachedLines(result)]);
 }

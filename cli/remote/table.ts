@@ -6,7 +6,7 @@ type Cell = string | number | boolean | null | undefined | string[];
 export type Columns<Row> = Record<string, (row: Row) => Cell>;
 
 /** One long value does not push a whole column off the screen. It is still printed whole. */
-const MAX_PADDED_WIDTH = 60;
+const MAX_PADDED_WIDTH = 100;
 export const MAX_PAGE_SIZE = 1000;
 
 function cellText(cell: Cell): string {

@@ -1,3 +1,4 @@
+import { createReadStream } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { build } from 'esbuild';
 import { describe, expect, test } from 'vitest';
@@ -118,6 +119,12 @@ describe('requests', () => {
     expect(requests[0].headers.authorization).toBe('Bearer j');
     expect((await failureOf(fabric.revoke('..'))).code).toBe('invalid_request');
     expect(() => new PhoneFabric({ url: 'localhost:8080', jwt: 'j' })).toThrow(/^url: /);
+  });
+
+  test('a missing APK is reported as a missing file', async () => {
+    const { fabric, requests } = await scripted(answer({}));
+    expect((await failureOf(fabric.upload(createReadStream('no/such.apk')))).code).toBe('ENOENT');
+    expect(requests).toEqual([]);
   });
 
   test('credentials reach neither an error message nor a redirect', async () => {

@@ -123,8 +123,31 @@ describe('the session', () => {
     expect(await endReasonsOf(grant)).toEqual([null]);
   });
 
+  test('calls that wait behind a cancelled one never run', async () => {
+    const grant = await fabric.grant();
+    const { client, call, act } = await connected(overStdio(fabric.url, grant));
+    await call('phone_look');
+    const cancelling = new AbortController();
+    const wait = { name: 'phone_act', arguments: { type: 'wait', text: 'never', timeout: 1000 } };
+    client.callTool(wait, undefined, { signal: cancelling.signal }).catch(() => {});
+    const behind = act(tap('Counter'));
+    await client.ping();
+    cancelling.abort();
+    expect((await behind).error.error).toBe('unavailable');
+    expect((await sessionsOf(grant))[0].actions_used).toBe(0);
+  });
+
+  test('one that its owner ended is reported before another opens', async () => {
+    const { grant, call } = await agent();
+    await call('phone_look');
+    await new PhoneFabric({ url: fabric.url, jwt: grant.owner.jwt }).end((await sessionsOf(grant))[0].id);
+    expect((await call('phone_look')).error.error).toBe('session_ended');
+    expect(await endReasonsOf(grant)).toEqual(['agent']);
+    expect((await call('phone_look')).text).toMatch(/so a new one was opened/);
+  });
+
   test('after its TTL a new one opens and says so, and actions meant for the old screen are not run', async () => {
-    const { grant, call, act } = await agent({ caveats: { phone_ttl_seconds: 3 } });
+    const { grant, call, act } = await agent({ caveats: { phone_ttl_seconds: 4 } });
     await call('phone_look');
     await expect.poll(() => endReasonsOf(grant)).toEqual(['ttl']);
     const answers = await Promise.all([act(tap('Counter')), act(tap('Notes'))]);
