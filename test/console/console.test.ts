@@ -1,10 +1,9 @@
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { PhoneFabric } from '../../client/index.js';
+import { BANK, NOTES, reset } from '../support/agent.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { chromiumPath, hasFocus, launchChromium, openTab, tabTo, textOf } from './browser.js';
-
-const NOTES = 'com.example.notes';
 
 let fabric: Fabric;
 let admin: PhoneFabric;
@@ -71,10 +70,7 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     browser = await launchChromium();
   });
   afterAll(() => browser?.close());
-  afterEach(async () => {
-    await admin.halt();
-    await admin.resume();
-  });
+  afterEach(() => reset(fabric));
 
   test('a link signs in one tab, and leaves no JWT in the address', async () => {
     const { page } = await signIn(fabric.adminJwt);
@@ -110,6 +106,7 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
   test('an operator watches steps appear, sees a denial stand out, and kills the session', async () => {
     const { page } = await signIn(fabric.adminJwt);
     const { subject, phone, tokenId } = await lease();
+    await textOf(page.getByRole('row', { name: subject })).toContain(`launch ${NOTES}`);
     await link(page, subject).click();
     await textOf(steps(page).first()).toContain(NOTES);
     expect(await link(page, 'Open in Temporal ↗').getAttribute('href')).toContain(phone.id);
@@ -118,13 +115,16 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     await textOf(region(page, 'Last screen seen')).toMatch(/Title.*Body.*Save/s);
     await textOf(page.locator('.tiles')).toContain('38 of 40');
 
-    await expect(phone.act({ type: 'launch', package: 'com.example.bank' })).rejects.toThrow();
+    await expect(phone.act({ type: 'launch', package: BANK })).rejects.toThrow();
     await textOf(steps(page).first()).toMatch(/app_not_allowed:com\.example\.bank.*denied/s);
     const [denied, ...allowed] = await steps(page).evaluateAll((rows) =>
       rows.map((row) => getComputedStyle(row).backgroundColor),
     );
     expect(allowed).toHaveLength(4);
     expect(allowed).not.toContain(denied);
+    await page.getByLabel('Denials only').check();
+    await expect.poll(() => steps(page).count()).toBe(1);
+    await page.getByLabel('Denials only').uncheck();
 
     const waiting = phone.act({ type: 'wait', text: 'Never', timeout: 60_000 }).catch((error) => error.code);
     await textOf(steps(page).first()).toMatch(/wait.*pending/s);
@@ -150,7 +150,7 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     await seqs().toEqual(downFrom(203, 203));
   });
 
-  test('an admin mints a token whose MCP config works, then revokes it', async () => {
+  test('an admin mints a token whose config holds working credentials, then revokes it', async () => {
     const { page } = await signIn(fabric.adminJwt, 'tokens', { permissions: ['clipboard-read', 'clipboard-write'] });
     await mint(page, { Agent: ' scribe ', Apps: `${NOTES}, not a-package`, Budget: '25', 'A session lasts': '5' });
     await textOf(page.getByRole('alert')).toContain('A session lasts: give a time with its unit');
@@ -245,6 +245,17 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     await button(page, 'Halt').click();
     await notice(page).toBe('Halted. 1 session killed.');
     expect((await admin.pool()).paused).toBe(false);
+  });
+
+  test('the pool shows why a phone is quarantined, and cleans it again', async () => {
+    await fabric.db.query(
+      `UPDATE devices SET state = 'quarantined', quarantine_reason = 'Wipe failed' WHERE id = 'mock-8'`,
+    );
+    const { page } = await signIn(fabric.adminJwt, 'phones?status=quarantined');
+    await textOf(page.getByRole('table', { name: 'Phones' })).toMatch(/mock-8.*Wipe failed/s);
+    await button(page, 'Clean again').click();
+    await link(page, 'free').click();
+    await link(page, 'mock-8').waitFor();
   });
 
   test('an owner sees only their own, ends a session, gives up a phone and mints', async () => {

@@ -115,8 +115,8 @@ export function MintDialog({ onClose }: { onClose(): void }) {
               </label>
             ))}
           </details>
-          <Problem text={problem} />
           <footer>
+            <Problem text={problem} />
             <button type="button" onClick={onClose}>
               Cancel
             </button>

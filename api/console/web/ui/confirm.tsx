@@ -32,8 +32,8 @@ export function Confirm({ question: { title, body, option, verb, action }, onDon
             {option.label}
           </label>
         )}
-        <Problem text={problem} />
         <footer>
+          <Problem text={problem} />
           <button type="button" onClick={onClose}>
             Cancel
           </button>
