@@ -1,0 +1,31 @@
+import { clients } from './clients.js';
+import { cli, dev } from './commands.js';
+import { crowd, fleet } from './crowds.js';
+import { database } from './database.js';
+import { act, deep, long, look, observe, start } from './latency.js';
+import { revoke, saturation } from './overload.js';
+import type { Scenario } from './scenario.js';
+import { sizing } from './sizing.js';
+import { batch, separate, siblings } from './throughput.js';
+
+/** In the order in which they run: those that leave the servers burdened come last. */
+export const SCENARIOS: Record<string, Scenario> = {
+  dev,
+  act,
+  separate,
+  siblings,
+  batch,
+  look,
+  start,
+  clients,
+  deep,
+  observe,
+  cli,
+  sizing,
+  long,
+  saturation,
+  revoke,
+  database,
+  crowd,
+  fleet,
+};
