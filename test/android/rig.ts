@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect } from 'vitest';
+import { AdbServer } from '../../activities/devices/android/adb-server.js';
 import type { AndroidOptions } from '../../activities/devices/android/android-phone.js';
 import { createAndroidPhones } from '../../activities/devices/android/index.js';
 import type { Phone } from '../../activities/devices/phone.js';
@@ -46,11 +47,13 @@ export const untilOnline = (phone: Phone) =>
 /** One adb server, and the simulated phones and drivers that tests put on either side of it. */
 class Rig {
   port = 0;
+  /** Where adb keeps its keys. */
+  home = '';
   private readonly closers: (() => Promise<void>)[] = [];
 
   async start() {
     const adb = await startAdbServer();
-    this.port = adb.port;
+    [this.port, this.home] = [adb.port, adb.home];
     this.closers.push(adb.close);
   }
 
@@ -66,6 +69,11 @@ class Rig {
     if (transport === 'shell') return sim;
     for (const name of [SERVER, `${SERVER}.test`]) sim.packages.set(name, installedAt(name, ''));
     return sim;
+  }
+
+  /** Attaches a phone to adb, and no more. */
+  async connect(sim: SimulatedPhone) {
+    expect(await new AdbServer(this.port).attach(sim.serial)).toBeNull();
   }
 
   /** Each call of the result is another worker's driver for the phone. They share only its notes. */

@@ -55,9 +55,7 @@ export function composeWindows(dump: WindowDump, size: Size, trees: ScreenWindow
 
   const pairs = trees.flatMap(({ root, bounds }) =>
     shown
-      .filter(
-        ({ managed, window }) => window.kind === 'app' && managed.display === 0 && managed.owner === root?.package,
-      )
+      .filter(({ managed }) => managed.display === 0 && managed.owner === root?.package)
       .map(({ managed, window }) => {
         // A lone tree is the active window's, whatever bounds it claims.
         const isActive = trees.length === 1 && managed === focused;
@@ -66,9 +64,10 @@ export function composeWindows(dump: WindowDump, size: Size, trees: ScreenWindow
   );
   const used = new Set<unknown>();
   for (const { root, window, fit } of pairs.sort((a, b) => b.fit - a.fit)) {
-    if (fit === 0 || window.root || used.has(root)) continue;
-    window.root = root;
-    used.add(root);
+    if (fit === 0 || used.has(window) || used.has(root)) continue;
+    // A keyboard or a bar takes its tree too, so that no other window of its package does.
+    if (window.kind === 'app') window.root = root;
+    used.add(root).add(window);
   }
   return shown.map(({ window }) => window).reverse();
 }

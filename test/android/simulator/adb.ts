@@ -40,6 +40,7 @@ export async function startAdbServer() {
   }
   return {
     port,
+    home,
     async close() {
       server.kill('SIGKILL');
       await exited;

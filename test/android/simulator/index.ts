@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import { initialState } from '../../../activities/devices/mock/machine.js';
 import { Adbd } from './adbd.js';
 import { PROGRAMS, runProgram } from './programs.js';
 import { Resident } from './resident.js';
@@ -46,6 +47,13 @@ export class SimulatedPhone extends PhoneState {
       this.afterEffect = undefined;
       action();
     };
+  }
+
+  /** Ready for the next test: the apps as new, no faults, and nothing recorded. */
+  tidy() {
+    const lists = { extraWindows: [], commands: [], touches: [], intents: [], log: [] };
+    Object.assign(this, lists, { machine: initialState(), quirks: {}, isAwake: true, lock: 'none' });
+    [this.toast, this.afterEffect] = [undefined, undefined];
   }
 
   reboot() {

@@ -141,8 +141,11 @@ export const PROGRAMS: Record<string, Program> = {
 
 export async function runProgram(context: Context, command: string[]): Promise<Result> {
   const [name, ...args] = command;
-  if (context.phone.quirks.ignored?.some((prefix) => command.join(' ').startsWith(prefix))) return {};
+  const { ignored, failing } = context.phone.quirks;
+  const isAmong = (prefixes: string[] = []) => prefixes.some((prefix) => command.join(' ').startsWith(prefix));
+  if (isAmong(ignored)) return {};
   try {
+    if (isAmong(failing)) throw new Error(args.join(' '));
     return (await PROGRAMS[name](context, args)) ?? {};
   } catch (error) {
     return { err: `Exception occurred while executing '${name}':\n${error}`, status: 255 };

@@ -98,6 +98,8 @@ export class PhoneState {
     unsuspendable?: string[];
     /** Commands that start with one of these exit 0 and do nothing. */
     ignored?: string[];
+    /** Commands that start with one of these fail, and repeat their arguments as they do. */
+    failing?: string[];
   } = {};
 
   private lastTask = 100;

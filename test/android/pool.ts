@@ -1,0 +1,21 @@
+import { expect } from 'vitest';
+import { admin } from '../support/agent.js';
+import { eventually } from '../support/eventually.js';
+import type { Fabric } from '../support/fabric.js';
+import type { SimulatedPhone } from './simulator/index.js';
+
+/** Enrols a simulated phone over HTTP. */
+export async function enrol(fabric: Fabric, sim: SimulatedPhone, how: object = { wipe_between_leases: true }) {
+  const { status, body } = await admin(fabric, 'POST', '/phone/devices', { serial: sim.serial, ...how });
+  expect(status, JSON.stringify(body)).toBe(201);
+  const entry = async () => (await admin(fabric, 'GET', '/phone/pool')).body.devices.find(({ id }) => id === body.id);
+  const becomes = (wanted: string) =>
+    eventually(async () => {
+      const device = await entry();
+      expect(device, device.reason).toMatchObject({ status: wanted });
+      return device;
+    }, 40_000);
+  return { id: body.id as string, sim, entry, becomes };
+}
+
+export type Enrolled = Awaited<ReturnType<typeof enrol>>;
