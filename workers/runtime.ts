@@ -1,5 +1,8 @@
 import { IllegalStateError, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import type { Logger } from 'pino';
+import { packagePath } from '../store/package-path.js';
+
+export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
 
 /** Sends the SDK's logs to ours, and leaves signals to the command that started it. A process has one runtime. */
 export function installRuntime(log: Logger): void {

@@ -13,16 +13,13 @@ import { Database } from '../store/database.js';
 import { registerMockDevices } from '../store/devices.js';
 import { Keyring } from '../store/keyring.js';
 import { requireCurrentSchema } from '../store/migrate.js';
-import { packagePath } from '../store/package-path.js';
 import { purgeExpired } from '../store/purge.js';
 import { attend, heartbeat, registerWorker, retireWorker } from '../store/workers.js';
 import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
 import { Chore } from './chore.js';
 import { Janitor } from './janitor.js';
 import { Reconciler } from './reconciler.js';
-import { installRuntime } from './runtime.js';
-
-export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
+import { installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
 
 const SESSION_TUNING = {
   maxCachedWorkflows: 1200,
@@ -44,12 +41,17 @@ const SHARED_TUNING = {
   stickyQueueScheduleToStartTimeout: '1 second',
 } satisfies Partial<WorkerOptions>;
 
-async function connectTemporal(settings: Settings) {
+async function connectTemporal(settings: Settings, log: Logger, teardown: Teardown) {
   const { connectionOptions, namespace = 'default' } = loadClientConnectConfig(temporalConfigSource(settings));
+  installRuntime(log);
   const connection = await NativeConnection.connect(connectionOptions).catch((error) => {
     throw new Error(
       `Cannot reach Temporal at ${connectionOptions.address ?? 'localhost:7233'} (TEMPORAL_ADDRESS): ${messageOf(error)}`,
     );
+  });
+  teardown.add(() => connection.close());
+  await connection.workflowService.describeNamespace({ namespace }).catch((error) => {
+    throw new Error(`Temporal refused the namespace ${namespace} (TEMPORAL_NAMESPACE): ${messageOf(error)}`);
   });
   return { connection, namespace };
 }
@@ -126,7 +128,6 @@ export interface RunningWorker {
 }
 
 export function startWorker(settings: Settings, log: Logger): Promise<RunningWorker> {
-  installRuntime(log);
   return Teardown.unlessStarted(async (teardown) => {
     const db = new Database(settings.DATABASE_URL, { connections: 16 });
     teardown.add(() => db.close());
@@ -134,8 +135,7 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
     const store = { db, keyring: new Keyring(settings) };
     const phones = await Phones.create(db, settings, log);
     teardown.add(() => phones.close());
-    const temporal = await connectTemporal(settings);
-    teardown.add(() => temporal.connection.close());
+    const temporal = await connectTemporal(settings, log, teardown);
 
     if (settings.PHONE_MOCK_DEVICES > 0)
       await registerMockDevices(db, settings.PHONE_HOST, settings.PHONE_MOCK_DEVICES);
