@@ -83,10 +83,15 @@ export const ACTIONS = {
     target: targetSchema.optional(),
     gone: z.boolean().optional(),
     timeout: count(0, MAX_WAIT_MS).optional().describe(`Milliseconds. Default ${DEFAULT_WAIT_MS}`),
-  }).refine((it) => (it.text === undefined) !== (it.target === undefined), {
-    path: ['text'],
-    message: 'give either text or target',
-  }),
+  })
+    .refine((it) => (it.text === undefined) !== (it.target === undefined), {
+      path: ['text'],
+      message: 'give either text or target',
+    })
+    .refine((it) => !(typeof it.target === 'object' && 'x' in it.target), {
+      path: ['target'],
+      message: 'a point is always there: give a ref or a selector',
+    }),
   open_url: action('open_url', 'Open a URL in the app that handles it', { url: uri, package: packageName.optional() }),
   intent: action('intent', 'Start an activity with a raw intent', {
     action: text(255).regex(/^[A-Za-z][\w.]*$/, 'must be an intent action, such as android.intent.action.SEND'),

@@ -82,12 +82,10 @@ export async function countActiveSessions(db: Queryable): Promise<number> {
   return (await db.one<{ count: number }>('SELECT count(*) FROM sessions WHERE end_reason IS NULL')).count;
 }
 
-/** Active sessions, and whether each should have a workflow by now: one whose start is still wanted may not. */
 export function activeSessions(db: Queryable) {
-  return db.query<SessionKey & { token_id: string; owner: string; seq: number; due: boolean }>(`
-    SELECT id, root_id, token_id, owner, seq, seq > 0 OR NOT EXISTS (
-      SELECT FROM commands WHERE session_id = s.id AND NOT finished AND wanted_until > now()
-    ) AS due FROM sessions s WHERE end_reason IS NULL`);
+  return db.query<SessionKey & { token_id: string; owner: string; seq: number }>(
+    'SELECT id, root_id, token_id, owner, seq FROM sessions WHERE end_reason IS NULL',
+  );
 }
 
 /** Of these sessions, the ones that ended a while ago, and whether any worker could still close their workflows. */

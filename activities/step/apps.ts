@@ -22,7 +22,6 @@ async function send(context: StepContext, input: Input): Promise<Proposal> {
 
 export async function proposeOnPackage(context: StepContext, request: ActionOf<'launch' | 'stop' | 'uninstall'>) {
   const app = (request.package ?? request.target) as string;
-  context.draft.target = app;
   requireApp(context, app);
   if (request.type === 'uninstall') context.draft.needs.push('phone.install');
   if (request.type !== 'launch') return send(context, { type: request.type, package: app });

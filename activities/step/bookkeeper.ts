@@ -41,7 +41,7 @@ const joined = (...parts: (string | null)[]) => parts.filter(Boolean).join('; ')
 /** Admits and settles the steps of one command. Every change to a session's books goes through here. */
 export class Bookkeeper {
   finished = false;
-  /** `performance.now()` at a moment no later than `lease.now`. */
+  /** When `lease` arrived. A pause long enough to skew this also times out the transaction that read it. */
   private leaseReadAt = performance.now();
 
   constructor(
@@ -58,10 +58,9 @@ export class Bookkeeper {
   async admit(draft: Draft, proposal: Proposal): Promise<boolean> {
     const admitted = await this.store.db.transaction(async (tx) => {
       lockTree(tx, this.lease.root_id);
-      const askedAt = performance.now();
       const lease = await proveLease(tx, this.lease.id, this.command.id);
       if (!lease?.audit_head.equals(this.lease.audit_head)) throw new Overtaken();
-      [this.lease, this.leaseReadAt] = [lease, askedAt];
+      [this.lease, this.leaseReadAt] = [lease, performance.now()];
 
       if (lease.end_reason) return this.stop(tx, sessionEnded(lease.end_reason));
       if (lease.expires_at <= lease.now) {
@@ -102,13 +101,20 @@ export class Bookkeeper {
 
   fences(): Fences {
     const { epoch, seq, now } = this.lease;
-    const fenceFrom = (start: number): Fence => ({
+    const fenceFrom = (start: Date, startedAt: number): Fence => ({
       epoch,
       seq,
-      deadline: new Date(now.getTime() + (start - this.leaseReadAt) + STEP_DEADLINE_MS),
-      lapsed: () => performance.now() > start + STEP_DEADLINE_MS,
+      deadline: new Date(start.getTime() + STEP_DEADLINE_MS),
+      lapsed: () => performance.now() > startedAt + STEP_DEADLINE_MS,
     });
-    return { admitted: fenceFrom(this.leaseReadAt), fresh: () => fenceFrom(performance.now()) };
+    return {
+      admitted: fenceFrom(now, this.leaseReadAt),
+      fresh: () => fenceFrom(this.databaseTime(), performance.now()),
+    };
+  }
+
+  private databaseTime(): Date {
+    return new Date(this.lease.now.getTime() + Math.floor(performance.now() - this.leaseReadAt));
   }
 
   private async decide(tx: Transaction, draft: Draft, proposal: Proposal): Promise<boolean> {
@@ -194,7 +200,7 @@ export class Bookkeeper {
   ) {
     const { id, plan } = this.command;
     const books = { ...this.lease, ...change };
-    const at = new Date(books.now.getTime() + Math.floor(performance.now() - this.leaseReadAt));
+    const at = rows[0]?.settles ? this.databaseTime() : books.now;
     const entries = rows.map((row, index) => {
       const seq = books.seq - (rows.length - 1 - index);
       return { seq, settles: false, cost: 0, request_id: plan.requestId, at, ...row };

@@ -34,7 +34,6 @@ function refuseBlindPoints({ lease }: StepContext): void {
 
 async function aim(context: StepContext, target: Target | undefined, purpose: Purpose) {
   const { lease, draft } = context;
-  if (target !== undefined) draft.target = describeTarget(target);
   const sight = await see(context);
   if (isPoint(target)) refuseBlindPoints(context);
 

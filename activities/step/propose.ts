@@ -2,6 +2,7 @@ import { allowsAnyApp } from '../../core/caveats.js';
 import { ceilingDenial, Denial, type Policy, standingDenial } from '../../core/checks.js';
 import { type ErrorCode, FabricError } from '../../core/errors.js';
 import type { Task } from '../../core/plan.js';
+import { describeTarget } from '../../core/screen/targets.js';
 import { proposeInstall, proposeIntent, proposeOnPackage, proposeUrl } from './apps.js';
 import { proposeKey, proposeScroll, proposeSwipe, proposeTap, proposeTyping } from './gestures.js';
 import { proposeAppList, proposeLook } from './looks.js';
@@ -17,6 +18,13 @@ function proposeLease({ phone, lease, draft }: StepContext): Proposal {
   draft.target = lease.device_id;
   const apps = allowsAnyApp(lease.caveats) ? 'any' : lease.caveats.phone_allowed_apps;
   return { price: 'start', run: async (fences) => ({ foreground: await phone.beginLease(apps, fences.admitted) }) };
+}
+
+/** What the task aims at, as the caller put it. A step that gets further names what it found instead. */
+function targetOf(task: Task): string | null {
+  if ('target' in task && task.target !== undefined) return describeTarget(task.target);
+  if ('key' in task) return String(task.key);
+  return ('package' in task && task.package) || null;
 }
 
 function workOut(context: StepContext, task: Task): Proposal | Promise<Proposal> {
@@ -58,9 +66,10 @@ function workOut(context: StepContext, task: Task): Proposal | Promise<Proposal>
 
 /** Runs the checks in their fixed order, and says what the step would do and cost. */
 export async function propose(context: StepContext, task: Task, policy: Policy): Promise<Proposal> {
-  const { lease } = context;
+  const { lease, draft } = context;
   const ceiling = NOT_ACTIONS.includes(task.type) ? undefined : ceilingDenial(lease.caveats, lease.actions_used);
   const denial = standingDenial(lease, policy.mode) ?? ceiling;
+  draft.target = targetOf(task);
   if (denial) return { denial };
   try {
     return await workOut(context, task);

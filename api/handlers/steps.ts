@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { AppList, Observation, StartedSession, StepResult } from '../../core/api/resources.js';
 import { policyOf } from '../../core/checks.js';
-import { FabricError, type Failure, forbidden } from '../../core/errors.js';
+import { FabricError, type Failure, forbidden, outcomeUnknown } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import { sessionEnded, tokenDead } from '../../core/lifecycle.js';
 import { attachedLook, type Outcome, type Plan, planIsLong, type Task } from '../../core/plan.js';
 import { enqueue, findByKey } from '../../store/commands.js';
-import { endSession } from '../../store/endings.js';
+import { DatabaseUnavailable } from '../../store/database.js';
+import { endSession, type SessionKey } from '../../store/endings.js';
 import { type Leased, type LeaseRequest, leasePhone } from '../../store/leasing.js';
 import type { Store } from '../../store/store.js';
 import { presentedToken } from '../callers.js';
@@ -16,6 +17,7 @@ import { sessionView } from './sessions.js';
 const DEFAULT_SCREENSHOT_SIDE = 1024;
 // A phone that is being cleaned, or a worker that is starting, is worth a short wait.
 const LEASE_PATIENCE_MS = 3000;
+const ABANDON_PATIENCE_MS = 500;
 
 const planOf = ({ requestId, settings }: Request, tasks: Task[]): Plan => ({
   requestId,
@@ -79,7 +81,14 @@ async function lease(store: Store, request: LeaseRequest): Promise<Leased> {
   }
 }
 
+/** The caller never learns this session's id, so no one would end it. Its answer does not wait on a hung database. */
+async function abandon(store: Store, session: SessionKey): Promise<void> {
+  await Promise.race([endSession(store.db, session, 'start_failed').catch(() => {}), sleep(ABANDON_PATIENCE_MS)]);
+}
+
 function startError(error: unknown): unknown {
+  if (error instanceof DatabaseUnavailable)
+    return outcomeUnknown('The link to the database broke as the session opened.');
   const reason = error instanceof FabricError && error.details?.end_reason;
   const status = (['revoked', 'exhausted', 'expired'] as const).find((it) => reason === `token_${it}`);
   return status ? tokenDead(status) : error;
@@ -112,25 +121,21 @@ export const stepHandlers: Handlers<'start' | 'act' | 'batch' | 'observe' | 'app
     const session = { id, host, device, expiresAt, agent: token.subject, owner: token.issuer };
     const send = (updateId: string, signal: AbortSignal) =>
       workflows.start(session, { id: leased.id, kind: 'start' }, updateId, signal);
-    let outcomes: Outcome[];
     try {
-      outcomes = await relay.deliver({ commandId: leased.id, requestId, long: false, finished, send });
+      const outcomes = await relay.deliver({ commandId: leased.id, requestId, long: false, finished, send });
       resultOf(outcomes[0]);
-    } catch (error) {
-      if (finished) throw startError(error);
-      // The caller never learns this session's id, so nothing else would free its phone. Failing that, the reconciler does.
-      await Promise.race([
-        endSession(store.db, { id, root_id: token.root_id }, 'start_failed').catch(() => {}),
-        sleep(500),
-      ]);
-      throw startError(error);
+      return {
+        ...(await sessionView(request, id)),
+        ...latest(outcomes),
+        ...launchOf(input.launch ? outcomes[1] : undefined),
+        ...lookOf(input.observe && outcomes[plan.tasks.length - 1]),
+      };
+    } catch (thrown) {
+      const error = startError(thrown);
+      const mayRetry = idempotency && error instanceof FabricError && error.code === 'outcome_unknown';
+      if (!finished && !mayRetry) await abandon(store, { id, root_id: token.root_id });
+      throw error;
     }
-    return {
-      ...(await sessionView(request, id)),
-      ...latest(outcomes),
-      ...launchOf(input.launch ? outcomes[1] : undefined),
-      ...lookOf(input.observe && outcomes[plan.tasks.length - 1]),
-    };
   },
 
   async act(request) {

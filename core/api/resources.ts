@@ -78,7 +78,7 @@ export const session = z.object({
 
 const treeNode = z
   .looseObject({
-    id: z.string(),
+    id: z.string().optional().describe('Always present in an observation'),
     role: z.string(),
     text: z.string(),
     package: z.string(),

@@ -199,14 +199,14 @@ CREATE TABLE audit (
   outcome text NOT NULL,
   detail text,
   request_id text,
-  at timestamptz NOT NULL,
+  at timestamptz(3) NOT NULL,
   mac bytea NOT NULL,
   PRIMARY KEY (session_id, seq, settles)
 );
 
 CREATE TABLE authority (
   id bigint PRIMARY KEY,
-  at timestamptz NOT NULL,
+  at timestamptz(3) NOT NULL,
   actor text NOT NULL,
   action text NOT NULL,
   target text,
