@@ -39,4 +39,6 @@ try {
 } catch (error) {
   console.error(`phone-fabric: ${messageOf(error)}`);
   process.exitCode = 1;
+  // After a failed start, Temporal's native runtime can keep the process alive.
+  setTimeout(() => process.exit(), 200).unref();
 }
