@@ -1,0 +1,48 @@
+/** What the clients sent and were told. Times are `Date.now()`, on the machine that also runs PostgreSQL. */
+
+export interface Attempt {
+  sentAt: number;
+  answeredAt: number;
+  /** Absent when the connection broke first. */
+  answer?: { status: number; body: any; requestId: string };
+  /** Neither answered nor broken, within the time that any call may take. */
+  hung?: true;
+}
+
+/** One intention of a client's. Only a call with an idempotency key has several attempts. */
+export interface Call {
+  kind: 'start' | 'act' | 'batch' | 'observe' | 'other';
+  path: string;
+  sessionId?: string;
+  /** What each step should do. */
+  steps: any[];
+  /** Its token allows only some apps. */
+  confined: boolean;
+  attempts: Attempt[];
+}
+
+/** A revoke, kill, end or halt that answered 200. With neither id, it is a halt. */
+export interface Brake {
+  name: string;
+  tokenId?: string;
+  sessionId?: string;
+  sentAt: number;
+  answeredAt: number;
+}
+
+export interface History {
+  calls: Call[];
+  brakes: Brake[];
+  faults: { at: number; name: string; target: string }[];
+}
+
+/** Refusals which say that the request did nothing, and never will. */
+const NOTHING_RAN = ['unavailable', 'device_busy', 'pool_full', 'rate_limited', 'fabric_paused'];
+
+export const toldNothingRan = ({ answer }: Attempt) => NOTHING_RAN.includes(answer?.body.error);
+export const leftInDoubt = ({ answer }: Attempt) => !answer || answer.body.error === 'outcome_unknown';
+export const isDefinite = (attempt: Attempt) => !toldNothingRan(attempt) && !leftInDoubt(attempt);
+
+/** Typed by agents, and shown by the mock's Messages app, which no confined token allows. */
+export const PASSWORD = 'correct-horse-battery';
+export const PRIVATE_TEXT = 'Your code is';

@@ -1,0 +1,76 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type CheckName, check } from './checker/index.js';
+import { groupBy, Run } from './checker/run.js';
+import { type Cluster, type Patch, startCluster } from './cluster.js';
+import { Dice } from './dice.js';
+import { gatherEvidence, installWitnesses } from './evidence.js';
+import { injectFaults } from './faults.js';
+import type { History } from './history.js';
+import { Workload } from './workload.js';
+
+// Fewer than the phones, so that it is the cap which refuses.
+const MAX_SESSIONS = 10;
+
+export interface StormOptions {
+  seed: string;
+  seconds: number;
+  faults: string[];
+  patches?: Patch[];
+  /** Goes on for further rounds of `seconds`, until this check has failed. */
+  seek?: { check: CheckName; rounds: number };
+  /** Where the history and the logs are saved. */
+  out?: string;
+}
+
+function save(folder: string, { roles }: Cluster, { history, evidence }: Run): void {
+  mkdirSync(folder, { recursive: true });
+  const withoutTokens = (key: string, value: unknown) => (key === 'token' || key === 'texts' ? undefined : value);
+  writeFileSync(join(folder, 'run.json'), JSON.stringify({ history, evidence }, withoutTokens));
+  for (const { name, log } of roles) writeFileSync(join(folder, `${name}.log`), log.join('\n'));
+}
+
+/** Runs the workload under faults, lets the fabric settle, and checks what happened. */
+export async function storm({ seed, seconds, faults, patches, seek, out }: StormOptions) {
+  const cluster = await startCluster({
+    hosts: { north: 2, south: 1 },
+    phonesAHost: 6,
+    // The latency is the window between an effect and its report, in which a crash does most harm.
+    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: '25', PHONE_ACTION_COST: '2' },
+    patches,
+  });
+  try {
+    await installWitnesses(cluster);
+    const history: History = { calls: [], brakes: [], faults: [] };
+    const workload = await Workload.prepare(cluster, history);
+    for (let round = 1; ; round++) {
+      const [dice, over] = [new Dice(`${seed}/${round}`), AbortSignal.timeout(seconds * 1000)];
+      await Promise.all([workload.run(dice, over), injectFaults(cluster, history, faults, dice, over)]);
+      const run = new Run(history, await gatherEvidence(cluster), MAX_SESSIONS);
+      const violations = check(run);
+      if (seek && violations[seek.check].length === 0 && round < seek.rounds) continue;
+      if (out) save(out, cluster, run);
+      return { run, violations };
+    }
+  } finally {
+    await cluster.close();
+  }
+}
+
+function tally(names: string[]): string {
+  const counts = [...groupBy(names, (name) => name)].sort(([, a], [, b]) => b.length - a.length);
+  return `${names.length} (${counts.map(([name, { length }]) => `${name} ${length}`).join(', ')})`;
+}
+
+export function figuresOf({ history, evidence }: Run): Record<string, string> {
+  const attempts = history.calls.flatMap((call) => call.attempts);
+  return {
+    faults: tally(history.faults.map((fault) => fault.name)),
+    steps: tally(evidence.steps.map((step) => step.outcome)),
+    effects: tally(evidence.effects.map((effect) => effect.type)),
+    sessions: tally(evidence.sessions.map((session) => session.end_reason ?? 'active')),
+    requests: tally(attempts.map(({ answer }) => (answer ? (answer.body.error ?? 'ok') : 'no answer'))),
+    retried: `${history.calls.filter((call) => call.attempts.length > 1).length} calls, each under one key`,
+    brakes: tally(history.brakes.map((brake) => brake.name)),
+  };
+}
