@@ -1,4 +1,4 @@
-import { Client, Connection, isGrpcServiceError, WithStartWorkflowOperation } from '@temporalio/client';
+import { Client, Connection, WithStartWorkflowOperation } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import type { Logger } from 'pino';
 import { messageOf } from '../core/errors.js';
@@ -18,7 +18,6 @@ import {
 const WORKFLOW_TASK_TIMEOUT_MS = 2000;
 const ADMIN_RPC_TIMEOUT_MS = 2000;
 const KEYWORD_TYPE = 2;
-const GRPC_INVALID_ARGUMENT = 3;
 const LOOKS = ['observe', 'apps', 'wait'];
 
 export interface NewSession {
@@ -75,15 +74,8 @@ export class SessionWorkflows {
         this.client.workflow.executeUpdateWithStart(actUpdate, { args: [command], updateId, startWorkflowOperation }),
       );
     } catch (error) {
-      const cause = (error as Error).cause;
-      if (
-        this.searchable &&
-        isGrpcServiceError(cause) &&
-        cause.code === GRPC_INVALID_ARGUMENT &&
-        /search attribute/i.test(cause.details)
-      ) {
-        await this.registerSearchAttributes();
-      }
+      const unregistered = /search attribute/i.test(messageOf((error as Error).cause ?? error));
+      if (unregistered && this.searchable) await this.registerSearchAttributes();
       throw error;
     }
   }
