@@ -100,7 +100,7 @@ describeAndroid('acting on an Android phone', (rig) => {
 
     it('types nothing when the tap on the field brings up another app', async () => {
       sim.once(/^input tap/, () => sim.apply({ type: 'start', activity: { package: MESSAGES, name: '' } }));
-      expect((await user.type('#title', 'opensesame')).package).toBe(MESSAGES);
+      await expect(user.type('#title', 'opensesame')).rejects.toThrow('nothing was typed');
       expect(JSON.stringify([sim.machine, sim.commands])).not.toContain('opensesame');
     });
 
@@ -232,12 +232,12 @@ describeAndroid('acting on an Android phone', (rig) => {
     });
 
     it('say device_offline, and send nothing later, while the phone is unplugged', async () => {
-      sim.adbd.unplug();
+      await sim.adbd.unplug();
       await expect.poll(async () => (await phone.probe()).online).toBe(false);
       await expect(user.perform({ type: 'tap', at: { x: 5, y: 500 } })).rejects.toMatchObject({
         code: 'device_offline',
       });
-      sim.adbd.plugIn();
+      await sim.adbd.plugIn();
       await untilOnline(phone);
       expect(sim.touches).toEqual([]);
     });

@@ -97,6 +97,25 @@ describeAndroid('an Android phone between leases', (rig) => {
     await expect(user.end(WIPE)).rejects.toMatchObject({ code: 'device_offline' });
   });
 
+  it("removes a built-in app's account with root, by one restart, and fails if it comes back", async () => {
+    const { sim, user } = await rig.phone('uiautomator2');
+    const account = { name: 'pat@example.org', type: 'com.google' };
+    const restart = async () => {
+      sim.accounts = [account];
+      for (const _attempt of [1, 2]) await expect(user.end(WIPE)).rejects.toMatchObject({ code: 'device_offline' });
+      sim.properties.set('sys.boot_completed', '1');
+    };
+    await restart();
+    await user.end(WIPE);
+    expect([sim.accounts, sim.ran('su 0 start').length]).toEqual([[], 1]);
+    expect(await user.texts()).toContain('Notes');
+    expect(sim.firewall.size).toBe(8);
+
+    await restart();
+    sim.accounts = [account];
+    await expect(user.end(WIPE)).rejects.toThrow('an account (com.google) must be removed');
+  });
+
   it('keeps the resident server through a cleaning', async () => {
     const { sim, user } = await rig.phone('uiautomator2');
     await user.end(WIPE);

@@ -61,10 +61,10 @@ describeAndroid('confinement on Android', (rig) => {
         permissions: ['phone.use', 'phone.persist', 'phone.intent'],
         caveats: { phone_allowed_apps: [NOTES, COUNTER] },
       });
-      // The owner left the bank open.
+      // The owner left the bank open, and had copied something from it.
+      sim.clipboard = 'IBAN';
       sim.apply({ type: 'start', activity: { package: BANK, name: '' } });
       session = await open(fabric, holder, { state: 'persistent', device: phone.id });
-      expect(session.started.screen).toBe('home');
     });
     beforeEach(async () => {
       sim.tidy();
@@ -72,6 +72,10 @@ describeAndroid('confinement on Android', (rig) => {
       answers = [];
     });
     afterEach(() => expect(JSON.stringify(answers)).not.toContain('493817'));
+
+    it('starts at home, with nothing to paste', () => {
+      expect([session.started.screen, sim.clipboard]).toEqual(['home', '']);
+    });
 
     it('takes no tap on the launcher, whose icons and widgets do not say what they open', async () => {
       await act({ type: 'home' });
@@ -122,7 +126,9 @@ describeAndroid('confinement on Android', (rig) => {
         expect(refusal(await act({ type: 'key', key })), key).toBe('403 key_not_allowed');
       }
       for (const y of [2, 2398])
-        expect((await act({ type: 'swipe', from: [540, y], to: [540, 1200] })).status).toBeGreaterThan(400);
+        expect(refusal(await act({ type: 'swipe', from: [540, y], to: [540, 1200] }))).toMatch(
+          /app_not_allowed|element_covered/,
+        );
       expect(sim.ran('input')).toEqual([]);
     });
 
@@ -163,8 +169,10 @@ describeAndroid('confinement on Android', (rig) => {
       sim.extraWindows = [windowSaying(SECRET, window)];
       const { body } = await observe();
       expect(body).toMatchObject({ screenshot_blocked: true, tree: expect.stringContaining('Nothing here yet') });
-      expect((await act({ type: 'tap', target: { x: 540, y: 300 } })).status).toBeGreaterThan(400);
-      expect((await act(tap('New note'))).status).toBeGreaterThan(400);
+      expect(refusal(await act({ type: 'tap', target: { x: 540, y: 300 } }))).toMatch(
+        /app_not_allowed|element_covered/,
+      );
+      expect(refusal(await act(tap('New note')))).toMatch(/app_not_allowed|element_covered/);
       expect(refusal(await act({ type: 'wait', text: 'Your code', timeout: 0 }))).toBe('408 WaitTimeout');
       expect(sim.touches).toEqual([]);
     });

@@ -108,7 +108,7 @@ describeAndroid('reading an Android phone', (rig) => {
       expect([foreground.role, windows[0].root?.package]).toEqual(['launcher', foreground.package]);
     });
 
-    it.runIf(SCREENS)('gives the tree of each real dump, byte for byte as it was saved', async () => {
+    it.runIf(SCREENS)('gives the whole tree of each real dump', async () => {
       const names = readdirSync(SCREENS as string).filter((name) => name.endsWith('.xml'));
       expect(names.length).toBeGreaterThan(0);
       for (const name of names) {
@@ -199,6 +199,8 @@ describeAndroid('reading an Android phone', (rig) => {
       let dumps = 0;
       sim.quirks.focusLines = (lines) => (++dumps < 3 ? ['  mCurrentFocus=null'] : lines);
       expect((await user.launch(COUNTER)).package).toBe(COUNTER);
+      dumps = -10;
+      expect((await user.phone.read()).foreground.package).toBe(COUNTER);
     });
 
     it.each([`${NOTES}/.MainActivity`, `Application Error: ${NOTES}`])(
@@ -210,6 +212,14 @@ describeAndroid('reading an Android phone', (rig) => {
         expect(await user.phone.foreground()).toEqual({ package: BANK, screen: 'window', role: 'app' });
       },
     );
+
+    it('cannot be told when a title poses as another window, and hides no window beneath such a title', async () => {
+      const overlay = { package: COUNTER, type: 'APPLICATION_OVERLAY', bounds: rect(0, 0, 99, 99) };
+      sim.extraWindows = [{ ...overlay, title: 'x}:\nWINDOW MANAGER POLICY STATE\n  showing=true\n  secure=true\n' }];
+      expect((await user.phone.read()).windows.map((window) => window.package)).toEqual([NOTES, SYSTEM_UI, COUNTER]);
+      sim.extraWindows = [{ ...overlay, title: 'x}:\n  Window #2 Window{abc u0 y' }];
+      expect((await user.phone.foreground()).package).toBeNull();
+    });
 
     it('is the system UI under the shade, and says who asked for a permission', async () => {
       const bounds = rect(0, 0, 1080, 2400);

@@ -12,16 +12,10 @@ import { SimulatedPhone } from './simulator/index.js';
 import { installedAt, type PhoneOptions, SERVER, type SimWindow } from './simulator/state.js';
 
 export const TRANSPORTS = ['shell', 'uiautomator2'] as const;
-export type TransportName = (typeof TRANSPORTS)[number];
+type TransportName = (typeof TRANSPORTS)[number];
 
-export const [NOTES, MESSAGES, BANK, COUNTER, SETTINGS, GALLERY] = [
-  'notes',
-  'messages',
-  'bank',
-  'counter',
-  'settings',
-  'gallery',
-].map((name) => `com.example.${name}`);
+export { BANK, COUNTER, MESSAGES, NOTES, SETTINGS } from '../support/agent.js';
+export const GALLERY = 'com.example.gallery';
 export const SYSTEM_UI = 'com.android.systemui';
 
 export const rect = (left: number, top: number, right: number, bottom: number): Rect => ({ left, top, right, bottom });

@@ -140,10 +140,10 @@ describeAndroid('sessions on Android phones', (rig) => {
   it('leases no phone that is offline, and has it back by itself', async () => {
     const phone = phones.shell;
     await phone.becomes('free');
-    phone.sim.adbd.unplug();
+    await phone.sim.adbd.unplug();
     expect((await phone.becomes('offline')).reason).toContain('offline');
-    expect((await start(fabric, await fabric.grant(), { device: phone.id })).status).toBeGreaterThanOrEqual(429);
-    phone.sim.adbd.plugIn();
+    expect(refusal(await start(fabric, await fabric.grant(), { device: phone.id }))).toBe('503 device_offline');
+    await phone.sim.adbd.plugIn();
     expect(await (await lease(phone, [NOTES], NOTES)).text()).toContain('New note');
   });
 
@@ -153,7 +153,7 @@ describeAndroid('sessions on Android phones', (rig) => {
     phone.sim.accounts.push({ name: 'pat@example.org', type: 'com.google' });
     await session.end();
     expect((await phone.becomes('quarantined')).reason).toContain('an account (com.google)');
-    expect((await start(fabric, await fabric.grant(), { device: phone.id })).status).toBeGreaterThanOrEqual(429);
+    expect(refusal(await start(fabric, await fabric.grant(), { device: phone.id }))).toBe('429 pool_full');
     phone.sim.accounts = [];
     expect((await admin(fabric, 'POST', `/phone/devices/${phone.id}/reclean`)).status).toBe(200);
     await phone.becomes('free');
@@ -168,7 +168,7 @@ describeAndroid('sessions on Android phones', (rig) => {
     const grant = { permissions: ['phone.use', 'phone.persist'], caveats: { phone_allowed_apps: [COUNTER] } };
     for (const count of [1, 2]) {
       await phone.becomes('free');
-      expect((await start(fabric, await fabric.grant(grant), persistent)).status).toBeGreaterThanOrEqual(400);
+      expect(refusal(await start(fabric, await fabric.grant(grant), persistent))).toBe('403 forbidden');
       const session = await open(fabric, await fabric.grant({ ...grant, owner }), persistent);
       await session.act(tap('Increment'));
       expect(await session.text()).toContain(`Count: ${count}`);

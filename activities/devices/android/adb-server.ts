@@ -64,7 +64,7 @@ export class AdbServer {
 
   async install(serial: string, apkPath: string): Promise<void> {
     const adb = await this.program(serial);
-    await adb.install(apkPath, { allowTestPackages: true }).catch((error) => {
+    await adb.install(apkPath, { allowTestPackages: true, noIncremental: true }).catch((error) => {
       throw new Error(messageOf(error).match(/INSTALL_[A-Z_]+/)?.[0] ?? 'adb install failed');
     });
   }

@@ -4,6 +4,7 @@ import type { Foreground, Screen } from '../../../core/screen/model.js';
 import type { Activity, ActivityQuery, AndroidEnrolment, Fence, Health, Input, InstalledApp, Phone } from '../phone.js';
 import type { AdbServer } from './adb-server.js';
 import { Cleaning } from './cleaning.js';
+import { clearClipboard } from './clipboard.js';
 import { CRASH_LOG, lastCrashIn } from './crash-log.js';
 import { DumpSource } from './dump-source.js';
 import { keepClosed } from './firewall.js';
@@ -71,15 +72,18 @@ export class AndroidPhone implements Phone {
   }
 
   async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
-    await this.foreground();
     requireLive(fence);
+    await this.foreground();
     await undoSuspension(this.link, this.notes);
     const [clock] = await this.link.ask([sh`echo $EPOCHREALTIME`]);
     await this.notes.update({ leasedAt: Number(clock.text), crashReportedAt: {} });
-    const foreground = await this.goHome(fence);
-    if (this.options.wipe && allowedApps !== 'any') {
-      await suspendAllBut(this.link, this.notes, [...allowedApps, this.home.package]);
+    const foreground = await this.goHome();
+    if (allowedApps === 'any') return foreground;
+    // Any field's own menu can paste what another app copied.
+    if ((await clearClipboard(this.link, (await this.connected()).apiLevel)) === 'full') {
+      throw deviceError("The phone's clipboard could not be cleared.");
     }
+    if (this.options.wipe) await suspendAllBut(this.link, this.notes, [...allowedApps, this.home.package]);
     return foreground;
   }
 
@@ -88,11 +92,11 @@ export class AndroidPhone implements Phone {
     requireLive(fence);
     await undoSuspension(this.link, this.notes);
     if (!wipe) return;
-    const { apiLevel } = await this.connected();
+    const apiLevel = await this.readFacts();
     // A locked phone says that its clipboard is empty, and a lock that a lease set must not pass on.
     await this.foreground();
     await new Cleaning(this.link, this.notes, { apiLevel, launcher: this.home.package }, fence).run();
-    await this.goHome(fence);
+    await this.goHome();
   }
 
   async read({ settled = false } = {}): Promise<Screen> {
@@ -153,8 +157,7 @@ export class AndroidPhone implements Phone {
   }
 
   /** Safe to repeat, so a lost link here is only `device_offline`. */
-  private async goHome(fence: Fence): Promise<Foreground> {
-    requireLive(fence);
+  private async goHome(): Promise<Foreground> {
     await this.link.ask([sh`cmd statusbar collapse; input keyevent KEYCODE_HOME; sleep 0.3`]);
     return this.viewer.foreground();
   }
@@ -180,9 +183,9 @@ export class AndroidPhone implements Phone {
     }
   }
 
-  private async recheck({ server }: Connection): Promise<void> {
+  private async recheck({ isFirewalled }: Connection): Promise<void> {
     await this.readFacts();
-    if (server && this.options.transport === 'auto' && !(await keepClosed(this.link))) await this.disconnect();
+    if (isFirewalled && !(await keepClosed(this.link))) await this.disconnect();
   }
 
   private async readFacts(): Promise<number> {

@@ -1,5 +1,7 @@
 import type { Fence } from '../phone.js';
+import { removeAccounts } from './accounts.js';
 import { baselineOf, damageTo } from './baseline.js';
+import { clearClipboard } from './clipboard.js';
 import { DUMP_FOLDER } from './dump-source.js';
 import { takeInventory } from './inventory.js';
 import { deviceError, type Link, requireLive } from './link.js';
@@ -7,21 +9,12 @@ import type { Notes } from './notes.js';
 import { type Script, sh } from './script.js';
 
 const TIMEOUT_MS = 300_000;
-const ACCOUNT_POLLS = 6;
 // They have no icon, and hold what users make.
 const PROVIDERS = ['contacts', 'telephony', 'calendar', 'media', 'downloads', 'userdictionary', 'blockednumber'].map(
   (name) => `com.android.providers.${name}`,
 );
 // Android writes these again by itself.
 const SYSTEM_FILE = /\/\.nomedia$|\/\.thumbnails\/\.database_uuid$/;
-const SHELL_PACKAGE = 'com.android.shell';
-
-/** No command reaches the clipboard, so IClipboard is called by number. Its methods and arguments grew over time. */
-function clipboardCalls(apiLevel: number): { clear: Script; has: Script } {
-  const tail = apiLevel >= 34 ? sh`s16 '' i32 0 i32 0` : apiLevel >= 29 ? sh`i32 0` : sh``;
-  const call = (method: number) => sh`service call clipboard ${method} s16 ${SHELL_PACKAGE} ${tail}`;
-  return apiLevel >= 31 ? { clear: call(3), has: call(6) } : { clear: call(2), has: call(5) };
-}
 
 /** Takes away what a lease left, and then looks: each part gives what is still there. */
 export class Cleaning {
@@ -67,7 +60,9 @@ export class Cleaning {
       const [dump] = await this.ask([sh`dumpsys activity recents`]);
       if (!dump.text.includes('RECENT TASKS')) throw deviceError("The phone's recent tasks could not be listed.");
       const tasks = dump.text.match(/^\s*\* Recent #\d+: .*/gm) ?? [];
-      return tasks.filter((task) => !/ type=(home|recents)\b| StackId=0 /.test(task));
+      return tasks.filter(
+        (task) => !/ type=(home|recents)\b/.test(task) && !task.includes(`I=${this.phone.launcher}/`),
+      );
     };
     // From Android 11 a task is its own stack.
     const stacks = (await list()).flatMap(
@@ -91,22 +86,14 @@ export class Cleaning {
   }
 
   private async clipboard(): Promise<string[]> {
-    const { clear, has } = clipboardCalls(this.phone.apiLevel);
-    const [, answer] = await this.ask([clear, has]);
-    // No exception, then false.
-    return /Parcel\(\s*00000000 00000000\s+'/.test(answer.text) ? [] : ['the clipboard is not known to be empty'];
+    requireLive(this.fence);
+    const isEmpty = (await clearClipboard(this.link, this.phone.apiLevel)) === 'empty';
+    return isEmpty ? [] : ['the clipboard is not known to be empty'];
   }
 
-  /** An account goes a moment after the app that made it. The shell has no right to remove any other. */
-  private async accounts(): Promise<string[]> {
-    for (let poll = 1; ; poll++) {
-      const [, { text }] = await this.ask([poll > 1 ? sh`sleep 1` : sh`:`, sh`dumpsys account`]);
-      const counts = [...text.matchAll(/^\s*Accounts: (\d+)/gm)].map(([, count]) => Number(count));
-      if (counts.length === 0) return ['its accounts could not be listed'];
-      if (counts.every((count) => count === 0)) return [];
-      const types = new Set([...text.matchAll(/^\s*Account \{.*, type=([\w.]+)\}$/gm)].map(([, type]) => type));
-      if (poll === ACCOUNT_POLLS) return [`an account (${[...types].join(', ')}) must be removed in Settings`];
-    }
+  private accounts(): Promise<string[]> {
+    requireLive(this.fence);
+    return removeAccounts(this.link, this.notes);
   }
 
   private ask<const Scripts extends readonly Script[]>(scripts: Scripts) {

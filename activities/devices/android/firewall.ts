@@ -1,4 +1,5 @@
 import type { Link } from './link.js';
+import { FIND_ROOT } from './root.js';
 import { allOf, type Script, sh } from './script.js';
 
 export const SERVER_PORT = 6790;
@@ -6,13 +7,8 @@ export const SERVER_PORT = 6790;
 const PORTS = [SERVER_PORT, 7810];
 // adbd runs as root (0) or shell (2000). Apps start at 10000.
 const SYSTEM_UIDS = '0-2000';
-// An app's uid, in the group that may open sockets.
-const AS_APP = '10000,10000,3003';
-
-// Only a debuggable build's `su` is tried: any other would put a prompt on the screen.
-const AS_ROOT = sh`
-  if (( USER_ID == 0 )); then root=; elif [[ $(getprop ro.debuggable) = 1 ]]; then root='su 0'; else root=false; fi
-  [[ $($root id -u) = 0 ]]`;
+// The last uid for apps, which none is likely to have, in the group that may open sockets.
+const AS_APP = '19999,19999,3003';
 
 const TABLES = ['iptables', 'ip6tables'];
 
@@ -32,20 +28,22 @@ const RULES = allOf(
 
 /** Closes the resident server's ports to the network and to apps. Says why it could not, or null if it has. */
 export async function closePorts(link: Link): Promise<string | null> {
-  const [root, rules] = await link.ask([AS_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
+  const [root, rules] = await link.ask([FIND_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
   if (root.status !== 0) return 'the phone has no root';
   return rules.status === 0 ? null : "the phone's firewall refused the rules";
 }
 
 /** Android empties its firewall when its network service restarts, so one rule of each table stands for the rest. */
 export async function keepClosed(link: Link): Promise<boolean> {
-  const [sample] = await link.ask([allOf([AS_ROOT, ...TABLES.map((it) => firewall(it, '-C', fromApps(SERVER_PORT)))])]);
+  const [sample] = await link.ask([
+    allOf([FIND_ROOT, ...TABLES.map((it) => firewall(it, '-C', fromApps(SERVER_PORT)))]),
+  ]);
   return sample.status === 0 || (await closePorts(link)) === null;
 }
 
 /** With the server listening, tries its ports as an app would. */
 export async function confirmClosed(link: Link): Promise<string | null> {
-  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} nc -w 1 127.0.0.1 ${port}`));
+  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} timeout 2 nc -w 1 127.0.0.1 ${port}`));
   const refused = attempts.every(({ status, text }) => status !== 0 && text.includes('Connection refused'));
   return refused ? null : 'a trial connection as an app was not refused';
 }

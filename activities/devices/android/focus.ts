@@ -8,7 +8,7 @@ const CRASH_DIALOG_TITLE = /^Application (?:Error|Not Responding): ([\w.]+)/;
 const ACTIVITY_WINDOW =
   /^(BASE_APPLICATION|DRAWN_APPLICATION|APPLICATION(_STARTING|_PANEL|_ATTACHED_DIALOG|_SUB_PANEL)?)$/;
 
-export const UNKNOWN_FOREGROUND: Foreground = { package: null, screen: 'unknown', role: 'app' };
+const UNKNOWN_FOREGROUND: Foreground = { package: null, screen: 'unknown', role: 'app' };
 
 const shortName = (activity: { name: string }) => activity.name.slice(activity.name.lastIndexOf('.') + 1);
 

@@ -92,7 +92,9 @@ export class Hands {
     if (!app) throw deviceError('The app in front cannot be told, so nothing was typed. Look again.');
     if (!focused) {
       const landed = await this.sendToFront([sh`input tap ${xy(at)}`]);
-      if (landed.package !== app) return landed;
+      if (landed.package !== app) {
+        throw deviceError('Tapping the field brought up another app, so nothing was typed. Look again.');
+      }
     }
 
     const keys: Script[] = [];

@@ -8,7 +8,6 @@ import { type Output, Shell } from './shell.js';
 
 const OPEN_TIMEOUT_MS = 5000;
 const COMMAND_TIMEOUT_MS = 20_000;
-const PACKET_BYTES = 64 * 1024;
 // One for a step and one for the probe beside it.
 const KEPT_SHELLS = 2;
 
@@ -78,13 +77,9 @@ export class Link {
     const process = new AdbShellProtocolProcessImpl(socket);
     const feed = async () => {
       const writer = process.stdin.getWriter();
-      for await (const chunk of input?.() ?? []) {
-        // adbd takes no packet larger than its buffer.
-        for (let at = 0; at < chunk.length; at += PACKET_BYTES)
-          await writer.write(chunk.subarray(at, at + PACKET_BYTES));
-      }
+      for await (const chunk of input?.() ?? []) await writer.write(chunk);
     };
-    // A program that gives up early stops reading, and what it printed says why.
+    // Without the rest of its input the program would wait for ever.
     feed().catch(() => socket.close());
     const printed = Promise.all([process.stdout, process.stderr].map((stream) => text(stream)));
     const closed = socket.closed.then(() => within(1000, process.exited));

@@ -6,6 +6,8 @@ const notesSchema = z.object({
   baseline: z.record(z.string(), z.object({ path: z.string(), sha256: z.string() }).nullable()).optional(),
   /** Written before they are suspended, and emptied only once they are not. */
   suspended: z.array(z.string()).default([]),
+  /** Android was restarted to remove its accounts, so any that are still there will not go that way. */
+  accountsPurged: z.boolean().optional(),
   /** In seconds on the phone's clock: when the lease began, and each app's last crash that was reported. */
   leasedAt: z.number().optional(),
   crashReportedAt: z.record(z.string(), z.number()).default({}),

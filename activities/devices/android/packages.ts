@@ -88,7 +88,10 @@ export async function install(link: Link, apk: Apk, fence: Fence): Promise<void>
   // With --pkg, Android itself refuses an APK that is not the package that was checked.
   const command = sh`cmd package install -r -t --pkg ${agentPackage(apk.package)} -S ${apk.sizeBytes}`;
   requireLive(fence);
-  const running = await link.spawn(command, () => apk.open());
+  const running = await link.spawn(command, () => {
+    requireLive(fence);
+    return apk.open();
+  });
   const printed = await within(INSTALL_TIMEOUT_MS, running.output).catch((error) => {
     running.stop();
     throw linkLost(error);

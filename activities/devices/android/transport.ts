@@ -13,6 +13,8 @@ export interface Transport {
   name: 'shell' | 'uiautomator2';
   reason: string;
   server?: ResidentServer;
+  /** The server's ports were closed, and must be kept so. */
+  isFirewalled?: boolean;
 }
 
 type Install = (apkPath: string) => Promise<void>;
@@ -55,7 +57,8 @@ async function chooseBySafety(link: Link, install: Install): Promise<Transport> 
   });
   try {
     const unconfirmed = await runServer(link, server, install, null);
-    if (!unconfirmed) return { name: 'uiautomator2', reason: `the phone has root, and ${CLOSED}`, server };
+    if (!unconfirmed)
+      return { name: 'uiautomator2', reason: `the phone has root, and ${CLOSED}`, server, isFirewalled: true };
     await server.close();
     return await shellBecause(link, unsafe(unconfirmed));
   } catch (error) {
@@ -77,5 +80,5 @@ export async function chooseTransport(link: Link, choice: TransportChoice, insta
   const server = new ResidentServer(link, async () => void (await closePorts(link)));
   const open = await runServer(link, server, install, await closePorts(link));
   const ports = open ? `the server's ports are OPEN to apps and to the network, since ${open}` : CLOSED;
-  return { name: 'uiautomator2', reason: `chosen at enrolment; ${ports}`, server };
+  return { name: 'uiautomator2', reason: `chosen at enrolment; ${ports}`, server, isFirewalled: !open };
 }

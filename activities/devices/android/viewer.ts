@@ -12,7 +12,8 @@ import { composeWindows } from './windows.js';
 const READ_ATTEMPTS = 3;
 // A dump that finds no quiet moment has already waited ten seconds.
 const RETRY_WITHIN_MS = 12_000;
-const FOCUS_POLLS = 10;
+// No window has the focus while an app is starting, which can take seconds.
+const FOCUS_POLLS = 25;
 const WAKE_POLLS = 5;
 const PNG_START = Buffer.from('89504e470d0a1a0a', 'hex');
 const PNG_END = Buffer.from('49454e44ae426082', 'hex');
@@ -28,7 +29,7 @@ export interface TreeSource {
 }
 
 /** What the caller was last told is in front. An input is sent only while that still holds. */
-export interface Sighting {
+interface Sighting {
   foreground: Foreground;
   windowId?: string;
   screen?: Screen;
@@ -91,6 +92,7 @@ export class Viewer {
         this.last = { foreground, windowId: this.last?.windowId, screen };
         return screen;
       }
+      if (attempt === 1) await this.settle(dump);
     }
   }
 

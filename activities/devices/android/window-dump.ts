@@ -1,15 +1,19 @@
+import { randomUUID } from 'node:crypto';
 import type { Rect } from '../../../core/screen/model.js';
 import { sh } from './script.js';
 
 const WANTED_LINES = [
   'Display: mDisplayId=| cur=[0-9]|mCurrentFocus=|mFocusedApp=|mTopFocusedDisplayId=|mAwake=|^ *(showing|secure)=',
-  'Window #|^    mDisplayId=| package=|mAttrs=|^      p?fl=|mGivenContentInsets=|touchable region=|mFrame=| frame=|isVisible=',
-  'WINDOW MANAGER',
+  'Window #|^    mDisplayId=| package=|mAttrs=|^      p?fl=|mGivenContentInsets=|touchable region=',
+  'mFrame=| frame=|mHasSurface=|isVisible=',
 ].join('|');
+// An app chooses its windows' titles, line breaks included, so the parts are told apart by what no app can know.
+const DIVIDER = randomUUID();
 
 /** Prints what the window manager knows, and for a permission dialog who started it. */
 export const WINDOW_DUMP = sh`
-  w=$({ dumpsys window displays; dumpsys window windows; dumpsys window policy; } | grep -E ${WANTED_LINES})
+  w=$(for part in displays windows policy; do dumpsys window $part; echo ${DIVIDER}; done |
+    grep -E ${`${WANTED_LINES}|${DIVIDER}`})
   print -r -- "$w"
   case $w in *GrantPermissionsActivity*) dumpsys activity activities | grep -E 'Hist +#|launchedFromPackage=' ;; esac`;
 
@@ -80,7 +84,7 @@ function parseWindow(block: string): ManagedWindow {
     type: body.match(/ ty=(\w+)/)?.[1] ?? '',
     flags: [...body.matchAll(/^ +p?fl=([\w ]*)/gm)].flatMap((match) => match[1]?.split(' ') ?? []),
     display: Number(body.match(/mDisplayId=(\d+)/)?.[1] ?? 0),
-    visible: /^\s*isVisible=true/m.test(body) || !/^\s*isVisible=false/m.test(body),
+    visible: /^\s*isVisible=true/m.test(body) || !/^\s*(isVisible|mHasSurface)=false/m.test(body),
     frame: frame && rectOf(frame),
     touchable: boxAround([...region.matchAll(/\((-?\d+),(-?\d+),(-?\d+),(-?\d+)\)/g)].map(rectOf)),
     contentTop: insets ? rectOf(insets).top : 0,
@@ -90,29 +94,29 @@ function parseWindow(block: string): ManagedWindow {
 const focusedIdsIn = (text: string) => [...text.matchAll(/^\s*mCurrentFocus=Window\{(\w+)/gm)].map((it) => it[1] ?? '');
 
 export function parseWindowDump(text: string): WindowDump {
+  const [displays = '', windowList = '', policy = '', history = ''] = text.split(DIVIDER);
+  const sections = displays.split(/^(?= *Display: mDisplayId=)/m);
+  const display = (id: string) =>
+    sections.filter((it) => it.match(/^ *Display: mDisplayId=(\d+)/)?.[1] === id).join('');
   // Android 9 prints the focus once, after the windows; later versions print it under each display.
-  const sections = text.split(/^(?=\s*Display: mDisplayId=|WINDOW MANAGER)/m);
-  const displayOf = (section: string) => section.match(/^\s*Display: mDisplayId=(\d+)/)?.[1] ?? '0';
-  const main = sections.filter((section) => displayOf(section) === '0').join('');
-  const topDisplay = text.match(/mTopFocusedDisplayId=(\d+)/)?.[1] ?? '0';
-  const size = main.match(/ cur=(\d+)x(\d+)/);
+  const main = display('0') + windowList;
+  const topDisplay = windowList.match(/mTopFocusedDisplayId=(\d+)/)?.[1] ?? '0';
+  const size = display('0').match(/ cur=(\d+)x(\d+)/);
   const activities = [...main.matchAll(FOCUSED_APP)].map(([, id, app = '', name = '']) => {
     const record = new RegExp(`Hist +#\\d+: ActivityRecord\\{${id} .*\\n.*launchedFromPackage=([\\w.]+)`);
-    return [id, { package: app, name, launchedFrom: text.match(record)?.[1] }] as const;
+    return [id, { package: app, name, launchedFrom: history.match(record)?.[1] }] as const;
   });
-  const windowList = sections.filter((section) => section.startsWith('WINDOW MANAGER WINDOWS')).join('');
-  const isSet = (name: string) => new RegExp(`^\\s*${name}=true`, 'm').test(text);
+  const blocks = windowList.split(/^ {2}Window #/m).slice(1);
+  // Android numbers its windows, so a title that poses as another window repeats a number.
+  const isForged = new Set(blocks.map((block) => Number.parseInt(block, 10))).size < blocks.length;
+  const isSet = (name: string) => new RegExp(`^\\s*${name}=true`, 'm').test(policy);
   return {
     size: size && { width: Number(size[1]), height: Number(size[2]) },
-    windows: windowList
-      .split(/^ {2}Window #\d+ /m)
-      .slice(1)
-      .map(parseWindow),
-    focusedWindowIds: [...new Set(focusedIdsIn(main))],
+    windows: blocks.map(parseWindow),
+    focusedWindowIds: isForged ? [] : [...new Set(focusedIdsIn(main))],
     focusedActivities: [...new Map(activities).values()],
-    focusIsElsewhere:
-      topDisplay !== '0' && sections.some((it) => displayOf(it) === topDisplay && focusedIdsIn(it).length > 0),
-    asleep: /\bmAwake=false/.test(text),
+    focusIsElsewhere: topDisplay !== '0' && focusedIdsIn(display(topDisplay)).length > 0,
+    asleep: /\bmAwake=false/.test(display('0') + policy),
     keyguard: isSet('showing') ? (isSet('secure') ? 'secure' : 'swipe') : 'none',
   };
 }

@@ -104,10 +104,9 @@ class Connection {
 /** The device's side of the adb protocol, on a loopback port. */
 export class Adbd {
   isAuthorised = true;
-  private isPlugged = true;
+  private port = 0;
   private readonly connections = new Set<Connection>();
   private readonly server = createServer((socket) => {
-    if (!this.isPlugged) return void socket.destroy();
     const connection = new Connection(socket, this);
     this.connections.add(connection);
     socket.on('close', () => this.connections.delete(connection));
@@ -115,10 +114,11 @@ export class Adbd {
 
   constructor(readonly services: Services) {}
 
-  /** Gives the serial. */
-  async listen(): Promise<string> {
-    await once(this.server.listen(0, '127.0.0.1'), 'listening');
-    return `127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+  /** Gives the serial, which stays the same when it is plugged in again. */
+  async plugIn(): Promise<string> {
+    await once(this.server.listen(this.port, '127.0.0.1'), 'listening');
+    ({ port: this.port } = this.server.address() as AddressInfo);
+    return `127.0.0.1:${this.port}`;
   }
 
   /** Someone accepts the debugging prompt. */
@@ -131,17 +131,10 @@ export class Adbd {
     for (const { socket } of this.connections) socket.destroy();
   }
 
-  unplug() {
-    this.isPlugged = false;
+  async unplug() {
+    if (!this.server.listening) return;
+    const closed = once(this.server.close(), 'close');
     this.dropLink();
-  }
-
-  plugIn() {
-    this.isPlugged = true;
-  }
-
-  async close() {
-    this.unplug();
-    await once(this.server.close(), 'close');
+    await closed;
   }
 }

@@ -22,6 +22,7 @@ function displays(phone: PhoneState): string[] {
     '  Display: mDisplayId=2 rootTasks=1',
     '    init=720x480 160dpi cur=720x480 app=720x480',
     '  mCurrentFocus=null',
+    '    mAwake=false',
   ];
   return [
     'WINDOW MANAGER DISPLAY CONTENTS (dumpsys window displays)',

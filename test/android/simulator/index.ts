@@ -36,7 +36,7 @@ export class SimulatedPhone extends PhoneState {
 
   static async start(options: PhoneOptions = {}): Promise<SimulatedPhone> {
     const phone = new SimulatedPhone(options);
-    phone.serial = await phone.adbd.listen();
+    phone.serial = await phone.adbd.plugIn();
     return phone;
   }
 
@@ -64,7 +64,7 @@ export class SimulatedPhone extends PhoneState {
   }
 
   async close() {
-    await this.adbd.close();
+    await this.adbd.unplug();
     rmSync(this.folder, { recursive: true, maxRetries: 3 });
   }
 

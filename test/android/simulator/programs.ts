@@ -131,9 +131,20 @@ export const PROGRAMS: Record<string, Program> = {
     phone.files.has(path)
       ? { out: phone.files.get(path) }
       : { err: `cat: ${path}: No such file or directory`, status: 1 },
-  rm: ({ phone }, args) => {
+  stop: ({ phone, resident }) => {
+    phone.isStopped = true;
+    phone.firewall.clear();
+    resident.stop();
+  },
+  // A test says when the start has finished, by setting sys.boot_completed.
+  start: ({ phone }) => {
+    phone.isStopped = false;
+  },
+  rm: ({ phone, uid }, args) => {
+    if (uid === 0 && phone.isStopped && args.includes('/data/system_de/0/accounts_de.db')) phone.accounts = [];
     for (const path of under(phone, args)) phone.files.delete(path);
   },
+  timeout: (context, [, ...command]) => runProgram(context, command),
   mkdir: () => undefined,
   // The simulated apps react at once, so there is nothing to wait for.
   sleep: () => undefined,

@@ -73,7 +73,7 @@ function unframe(stream: Duplex): Readable {
   return stdin;
 }
 
-/** Android's shell, which is mksh, with stand-ins for Android's programs. */
+/** Android's shell, which is mksh in UTF-8 mode, with stand-ins for Android's programs. */
 export class Shells {
   private readonly mksh = findProgram('mksh') as string;
   private count = 0;
@@ -94,7 +94,7 @@ export class Shells {
     { framed, uid, onInput }: { framed: boolean; uid: number; onInput(text: string): void },
   ) {
     const answer = join(this.folder, `answer-${++this.count}`);
-    const child = spawn(this.mksh, ['-r', '-c', prelude(this.programs, uid) + command], {
+    const child = spawn(this.mksh, ['-rU', '-c', prelude(this.programs, uid) + command], {
       cwd: this.folder,
       env: { PATH: join(this.folder, 'bin'), TMPDIR: this.folder, ANSWER: answer },
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],

@@ -68,6 +68,8 @@ export class PhoneState {
   recents = new Map<number, string>();
   clipboard = '';
   isAwake = true;
+  /** Between `stop` and `start`. */
+  isStopped = false;
   lock: 'none' | 'swipe' | 'secure' = 'none';
   isAllSelected = false;
   /** Above the mock's own, from bottom to top. */
