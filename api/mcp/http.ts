@@ -15,7 +15,7 @@ const LIMITS = { sessions: 10_000, sessionsPerPrincipal: 1000, reconnectMs: 3000
 
 type Request = IncomingMessage & { body?: unknown };
 
-export interface McpEndpointOptions {
+interface McpEndpointOptions {
   transport: Transport;
   log: Logger;
   limits?: Partial<typeof LIMITS>;

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ACTIONS } from '../../core/actions.js';
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
-export type ToolSchema = { type: 'object'; properties: Record<string, JsonSchema>; required?: string[] };
+type ToolSchema = { type: 'object'; properties: Record<string, JsonSchema>; required?: string[] };
 
 // Validation enforces these, and names the field when it does. In a model's context they are only weight.
 const UNSPOKEN = '$schema pattern propertyNames minLength maxLength minimum maximum exclusiveMinimum'.split(' ');

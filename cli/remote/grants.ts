@@ -1,5 +1,6 @@
 import type { MintedToken, Permission, PhoneFabric } from '../../client/index.js';
 import { type AgentCredentials, httpMcpConfig, stdioMcpConfig } from '../../client/mcp-config.js';
+import { issueJwt } from '../../core/api/requests.js';
 import { packagePath } from '../../store/package-path.js';
 import { connect, isAdmin, locate } from './connect.js';
 import { type OutputOptions, print, printLines, remark } from './output.js';
@@ -8,7 +9,7 @@ import { tokenFields } from './tokens.js';
 
 /** An agent whose JWT outlasts its token is told that the token expired, and can still end its session. */
 const JWT_GRACE_SECONDS = 60;
-const MAX_JWT_SECONDS = 366 * 86_400;
+const MAX_JWT_SECONDS = issueJwt.shape.ttl_seconds.unwrap().maxValue ?? Number.POSITIVE_INFINITY;
 const LETS_OFF_THE_LEASH: Permission[] = ['authz.delegate', 'platform.admin'];
 
 interface GrantOptions extends OutputOptions {

@@ -40,7 +40,7 @@ export function sessionsSeenBy(fabric: PhoneFabric, filters: SessionFilters, lim
 export const stepsOf = (fabric: PhoneFabric, id: string, afterSeq = 0) =>
   fabric.each('trace', id, { limit: MAX_PAGE_SIZE, cursor: String(afterSeq) });
 
-export async function allStepsOf(fabric: PhoneFabric, id: string): Promise<AuditRow[]> {
+async function allStepsOf(fabric: PhoneFabric, id: string): Promise<AuditRow[]> {
   const rows = [];
   for await (const row of stepsOf(fabric, id)) rows.push(row);
   return rows;

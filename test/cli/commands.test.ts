@@ -138,6 +138,17 @@ test('an operator kills, halts and resumes, whatever token is left in the shell,
   expect(await answer('audit authority --limit 1')).toMatchObject({ records: [{ actor: 'admin' }], more: true });
 });
 
+test('an admin enrols and removes a phone, and sets and removes a webhook', async () => {
+  // No worker serves this host, so nothing tries to reach the phone.
+  const device = await answer('devices add shelf-1 --host unserved --dedicated-to carol --labels a,b --labels c');
+  expect(device).toMatchObject({ dedicated_to: 'carol', wipe_between_leases: false, labels: ['a', 'b', 'c'] });
+  expect(await output(`devices remove ${device.id}`)).toMatch(/not wiped/);
+
+  const [{ id }, { url }] = await Promise.all([fabric.owner(), serve((_, response) => response.end())]);
+  expect(await output(`principals webhook ${id} ${url}/hook`)).toMatch(/secret +whsec_/);
+  expect((await answer(`principals webhook ${id} --remove`)).webhook_url).toBeNull();
+});
+
 test("an agent's text cannot drive a terminal or a spreadsheet, and JSON keeps it exactly", async () => {
   const { phone } = await startedPhone({ subject: '=HYPERLINK("x"),1' });
   const hostile = '\u001b[2J\u009b1m\u202e\nforged';

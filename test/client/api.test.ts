@@ -104,10 +104,13 @@ test('the client reaches every route, and each real answer matches the document'
   await admin.halt({ pause: true });
   await admin.resume();
   await admin.verifyAudit();
+  // No worker serves this host, so nothing tries to reach the phone.
+  const device = await admin.enrol({ serial: 'shelf-1', host: 'unserved', wipe_between_leases: true });
+  await admin.reclean(device.id);
+  await admin.unenrol(device.id);
 
   expect(mismatches).toEqual([]);
-  // These three need an Android phone, and answer with the same Device as giveUpDevice.
-  expect(Object.keys(ROUTES).filter((name) => !succeeded.has(name))).toEqual(['enrol', 'unenrol', 'reclean']);
+  expect(Object.keys(ROUTES).filter((name) => !succeeded.has(name))).toEqual([]);
 });
 
 test('when every first answer is lost on the way back, one phone is leased and each tap happens once', async () => {
