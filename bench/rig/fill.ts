@@ -77,9 +77,10 @@ const REST = [
    FROM sessions, generate_series(0, ${ROWS_A_SESSION - 1}) place WHERE device_id LIKE 'retired-%' ORDER BY number, place`,
   `INSERT INTO events (session_id, type, owner, webhook_due)
    SELECT id, 'PhoneSessionEnded', owner, false FROM sessions WHERE device_id LIKE 'retired-%' ORDER BY number`,
-  `UPDATE balances SET fate = CASE WHEN root.number % 20 = 11 THEN 'revoked' ELSE 'exhausted' END
+  // None is the large owner's: finding that nothing matches takes the longest.
+  `UPDATE balances SET fate = CASE WHEN root.number % 2 = 0 THEN 'revoked' ELSE 'exhausted' END
    FROM tokens t JOIN tokens root ON root.id = t.root_id
-   WHERE token_id = t.id AND root.number % 10 = 1 AND root.max_uses IS NULL`,
+   WHERE token_id = t.id AND root.number % 7 = 0 AND root.issuer <> '${OWNER}'`,
   `INSERT INTO authority (id, at, actor, action, target, owner, detail, mac)
    SELECT (SELECT length FROM chains WHERE name = 'authority') + row_number() OVER (ORDER BY number), created_at, issuer,
      'mint', id, issuer, json_build_object('subject', subject, 'caveats', caveats, 'budget', budget), ${MAC}

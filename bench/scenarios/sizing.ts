@@ -1,3 +1,4 @@
+import assert from 'node:assert/strict';
 import { workflowIdOf } from '../../core/lifecycle.js';
 import { driveCalls, type Lane, sum } from '../measure.js';
 import type { Report } from '../report.js';
@@ -15,13 +16,16 @@ type Totals = Record<string, number>;
 const POSTGRES_TOTALS = `
   SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint AS "PostgreSQL: commits that write",
     (pg_current_wal_insert_lsn() - '0/0')::bigint AS "PostgreSQL: WAL bytes",
-    pg_relation_size('audit') + pg_indexes_size('audit') AS "PostgreSQL: bytes of audit trail, kept for good",
-    pg_total_relation_size('commands') AS "PostgreSQL: bytes of commands, soon purged"`;
+    pg_total_relation_size('audit') + pg_total_relation_size('sessions') + pg_total_relation_size('events')
+      AS "PostgreSQL: bytes kept for good, with indexes"`;
 
 async function totals(fabric: Fabric, counters: Counter[]): Promise<Totals> {
   const runs = await Promise.all(
     counters.map(({ id }) => fabric.temporal.workflow.getHandle(workflowIdOf(id)).describe()),
   );
+  for (const { runId, raw } of runs) {
+    assert.equal(raw.workflowExecutionInfo?.firstRunId, runId, 'A session outgrew one run: lower sizingCallsASession');
+  }
   return {
     'Temporal: history events': sum(runs.map((run) => run.historyLength)),
     'Temporal: history bytes': sum(runs.map((run) => run.historySize ?? Number.NaN)),
