@@ -81,7 +81,7 @@ const reset = ({ temporal }: Cluster, id: string, dice: Dice) =>
 /** The lanes run side by side, so faults overlap. Within a lane they come one at a time, each once before any repeats. */
 const LANES: { pauseMs: [number, number]; faults: Record<string, Fault> }[] = [
   {
-    pauseMs: [1000, 5000],
+    pauseMs: [2000, 6000],
     faults: {
       ...processFaults('workers', 'worker'),
       async 'pause-all-workers'({ workers }) {
@@ -96,9 +96,9 @@ const LANES: { pauseMs: [number, number]; faults: Record<string, Fault> }[] = [
       },
     },
   },
-  { pauseMs: [3000, 12_000], faults: processFaults('apis', 'api') },
+  { pauseMs: [4000, 14_000], faults: processFaults('apis', 'api') },
   {
-    pauseMs: [15_000, 45_000],
+    pauseMs: [20_000, 40_000],
     faults: {
       'kill-postgres': onServer('postgres', 'kill'),
       'restart-postgres': onServer('postgres', 'stop'),

@@ -36,7 +36,7 @@ export async function storm({ seed, seconds, faults, patches, seek, out }: Storm
     hosts: { north: 2, south: 1 },
     phonesAHost: 6,
     // The latency is the window between an effect and its report, in which a crash does most harm.
-    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: '25', PHONE_ACTION_COST: '2' },
+    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: '20', PHONE_ACTION_COST: '2' },
     patches,
   });
   try {

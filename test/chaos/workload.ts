@@ -74,7 +74,7 @@ export class Workload {
     const confined = dice.chance(60);
     const limits = lasts
       ? { budget: 100_000 }
-      : { budget: dice.between(20, 300), max_uses: dice.chance(20) ? dice.between(20, 200) : undefined };
+      : { budget: dice.between(40, 800), max_uses: dice.chance(20) ? dice.between(20, 300) : undefined };
     const caveats = {
       phone_allowed_apps: confined ? [COUNTER, NOTES, BANK] : ['*'],
       phone_ttl_seconds: lasts ? 300 : dice.chance(30) ? dice.between(2, 4) : 40,
@@ -148,7 +148,7 @@ export class Workload {
     const roll = dice.between(1, singly ? 55 : 100);
     if (roll <= 15) return [];
     if (roll <= 55) return [INCREMENT];
-    return roll <= 85 ? Array(dice.between(2, 25)).fill(INCREMENT) : dice.pick(ERRANDS);
+    return roll <= 87 ? Array(dice.between(2, 50)).fill(INCREMENT) : dice.pick(ERRANDS);
   }
 
   private revoke(caller: Caller, tokenId: string, { jwt }: Principal) {
