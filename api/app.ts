@@ -1,15 +1,14 @@
-import express, { type ErrorRequestHandler, type Request, type RequestHandler, type Response } from 'express';
-import { API_PREFIX, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
+import express, { type ErrorRequestHandler, type RequestHandler } from 'express';
+import { API_PREFIX, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError } from '../core/errors.js';
 import type { Callers } from './callers.js';
 import { consoleRouter } from './console/router.js';
 import { type Dispatcher, newRequestId } from './dispatch.js';
 import type { EventStreams } from './events.js';
 import type { Services } from './handlers/handler.js';
+import { credentialsOf, jsonBody, requestError, send } from './http.js';
 import type { Metrics } from './metrics.js';
 import { checkUploadSize } from './upload.js';
-
-const MAX_BODY_MB = 1;
 
 export interface AppParts {
   services: Services;
@@ -20,37 +19,10 @@ export interface AppParts {
   mcp: RequestHandler;
 }
 
-function credentialsOf(req: Request) {
-  return { jwt: /^Bearer\s+(\S+)$/i.exec(req.get('authorization') ?? '')?.[1], token: req.get('x-capability-token') };
-}
-
-function send(res: Response, { status, body }: Reply): void {
-  const json = JSON.stringify(body);
-  if (status === 429 || status === 503) res.setHeader('retry-after', '1');
-  if (status === 401) res.setHeader('www-authenticate', 'Bearer');
-  // The rest of an oversized body is not worth reading.
-  if (status === 413) res.setHeader('connection', 'close');
-  res
-    .writeHead(status, { 'content-type': 'application/json; charset=utf-8', 'content-length': Buffer.byteLength(json) })
-    .end(json);
-}
-
-/** The body parser's own messages can quote the body. */
-function requestError(error: { type?: string; status?: number }): unknown {
-  if (error instanceof FabricError || !error.status || error.status >= 500) return error;
-  if (error.type === 'entity.too.large')
-    return new FabricError('too_large', `A request's body may be ${MAX_BODY_MB} MB at most.`);
-  if (error instanceof URIError)
-    return new FabricError('invalid_request', 'path: has a malformed % escape', { field: 'path' });
-  return new FabricError('invalid_request', 'body: must be a JSON object, in UTF-8', { field: 'body' });
-}
-
 /** The HTTP face of the API. Routes come from the table, and all they do is hand over to the dispatcher. */
 export function createApp({ services, dispatcher, callers, metrics, events, mcp }: AppParts): express.Express {
   const { store, settings, workflows } = services;
   const app = express().disable('x-powered-by').disable('etag');
-  // Credentials are headers and never cookies, so the content type need not be strict: a plain `curl -d` works.
-  const json = express.json({ limit: `${MAX_BODY_MB}mb`, type: () => true });
 
   app.use((_req, res, next) => {
     res.locals.requestId = newRequestId();
@@ -66,7 +38,9 @@ export function createApp({ services, dispatcher, callers, metrics, events, mcp 
   };
 
   for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
-    const serve: RequestHandler<{ id?: string }> = async (req, res) => {
+    const serve: RequestHandler<{ id?: string }> = async (req, res, next) => {
+      // Express would serve HEAD as GET, and a look would be charged and thrown away.
+      if (req.method === 'HEAD' && route.step) return next();
       const upload = route.stream === 'apk';
       if (upload) checkUploadSize(settings, Number(req.get('content-length')));
       const call = {
@@ -82,7 +56,7 @@ export function createApp({ services, dispatcher, callers, metrics, events, mcp 
     };
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;
     const chain =
-      route.stream === 'events' ? [streamEvents] : route.stream || method === 'get' ? [serve] : [json, serve];
+      route.stream === 'events' ? [streamEvents] : route.stream || method === 'get' ? [serve] : [jsonBody, serve];
     app[method](API_PREFIX + route.path.replace('{id}', ':id'), ...chain);
   }
 
@@ -105,7 +79,7 @@ export function createApp({ services, dispatcher, callers, metrics, events, mcp 
   app.get('/openapi.json', async (_req, res) =>
     send(res, { status: 200, body: (await import('./openapi.js')).openApiDocument() }),
   );
-  app.all('/mcp', json, mcp);
+  app.all('/mcp', jsonBody, mcp);
   app.use('/console', consoleRouter());
   app.get('/', (_req, res) => res.redirect('/console'));
 

@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { Logger } from 'pino';
 import { type Call, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
-import { FabricError, unavailable } from '../core/errors.js';
+import { FabricError, fabricDisabled, invalidRequest, unavailable } from '../core/errors.js';
+import { isUuid } from '../core/fields.js';
 import { validate } from '../core/validate.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
@@ -63,20 +64,14 @@ export class Dispatcher {
 
   private async serve(route: Route, call: Call, requestId: string): Promise<unknown> {
     const services = route.brake && call.route !== 'end' ? this.brakeServices : this.services;
-    if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) {
-      throw new FabricError(
-        'fabric_disabled',
-        'The fabric is switched off. An operator turns it on with PHONE_FABRIC_ENABLED.',
-      );
-    }
+    if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
     const caller = await this.callers.identify(services.store.db, route, call);
     const input = validate(route.input, call.input === undefined ? {} : call.input);
-    const { id = '', apk } = call;
+    const { id: given = '', apk } = call;
+    const id = route.path.includes('/principals/') || !isUuid(given.toLowerCase()) ? given : given.toLowerCase();
     const idempotencyKey = route.idempotent ? call.idempotencyKey : undefined;
     if (idempotencyKey !== undefined && !/^[ -~]{1,255}$/.test(idempotencyKey)) {
-      throw new FabricError('invalid_request', 'Idempotency-Key: must be 1 to 255 printable ASCII characters', {
-        field: 'Idempotency-Key',
-      });
+      throw invalidRequest('Idempotency-Key', 'must be 1 to 255 printable ASCII characters');
     }
     const handler = HANDLERS[call.route as keyof typeof HANDLERS] as (request: Request) => Promise<unknown>;
     return handler({ ...services, requestId, caller, id, input, idempotencyKey, apk });

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import type { Response } from 'express';
-import { FabricError } from '../core/errors.js';
+import { FabricError, invalidRequest } from '../core/errors.js';
 import type { Database } from '../store/database.js';
 import { eventsAfter, latestEventId } from '../store/events.js';
 import { Listener } from '../store/listener.js';
@@ -32,9 +32,7 @@ export class EventStreams {
     stillAllowed: () => Promise<unknown>,
   ): Promise<void> {
     if (lastEventId && !/^\d{1,18}$/.test(lastEventId)) {
-      throw new FabricError('invalid_request', 'Last-Event-ID: must be the id of an earlier event', {
-        field: 'Last-Event-ID',
-      });
+      throw invalidRequest('Last-Event-ID', 'must be the id of an earlier event');
     }
     const name = `owner ${owner}`;
     if (this.wakers.listenerCount(name) >= MAX_STREAMS_AN_OWNER) {

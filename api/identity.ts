@@ -1,6 +1,6 @@
 import { createRemoteJWKSet, decodeJwt, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify, SignJWT } from 'jose';
 import { LRUCache } from 'lru-cache';
-import { FabricError, unavailable } from '../core/errors.js';
+import { FabricError, invalidRequest, unavailable } from '../core/errors.js';
 import { principalId } from '../core/fields.js';
 import type { Settings } from '../core/settings.js';
 import type { Keyring } from '../store/keyring.js';
@@ -21,8 +21,7 @@ const unauthorized = (cause: string) =>
 
 export function issueJwt(keyring: Keyring, subject: string, ttlSeconds = DEFAULT_JWT_TTL_SECONDS): Promise<string> {
   if (subject.startsWith(OUTSIDE_PREFIX)) {
-    const message = `id: a name that starts with "${OUTSIDE_PREFIX}" gets its JWTs from the outside provider`;
-    throw new FabricError('invalid_request', message, { field: 'id' });
+    throw invalidRequest('id', `a name that starts with "${OUTSIDE_PREFIX}" gets its JWTs from the outside provider`);
   }
   const [[kid, key]] = [...keyring.jwtKeys] as [[string, Uint8Array]];
   return new SignJWT()

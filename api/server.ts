@@ -6,6 +6,7 @@ import { MAX_WAIT_MS } from '../core/actions.js';
 import type { Settings } from '../core/settings.js';
 import { Teardown } from '../core/teardown.js';
 import { Database } from '../store/database.js';
+import { endSessionById } from '../store/endings.js';
 import { Keyring } from '../store/keyring.js';
 import { requireCurrentSchema } from '../store/migrate.js';
 import type { Store } from '../store/store.js';
@@ -80,7 +81,11 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     // The MCP SDK is slow to load, and many fabrics never use it.
     let mcp: Promise<ReturnType<typeof createMcpEndpoint>> | undefined;
     const loadMcp = async () =>
-      (await import('./mcp/http.js')).createMcpEndpoint({ transport: (call) => dispatcher.dispatch(call), log });
+      (await import('./mcp/http.js')).createMcpEndpoint({
+        transport: (call) => dispatcher.dispatch(call),
+        log,
+        ...{ endSession: (id: string) => endSessionById(store.db, id) },
+      });
     const app = createApp({
       services,
       dispatcher,

@@ -20,7 +20,9 @@ export function checkUploadSize({ PHONE_MAX_UPLOAD_MB: limit }: Settings, bytes:
 
 /** An owner uploads for itself, and an agent for its token's issuer. */
 async function ownerOf({ store, settings, caller }: Request): Promise<string> {
-  if (!caller.token && caller.principal.permissions.includes('phone.install')) return caller.id;
+  const { permissions } = caller.principal;
+  if (!caller.token && permissions.includes('phone.install')) return caller.id;
+  if (!caller.token && permissions.length > 0) throw lacking('phone.install');
   const { id, issuer } = presentedToken(caller);
   const token = await readLiveToken(store.db, id);
   if (token.status !== 'active') throw tokenDead(token.status);
@@ -46,7 +48,16 @@ export async function receiveApk(request: Request): Promise<{ id: string; packag
     await pipeline(counted, createWriteStream(path));
     const app = await readApkPackage(path);
     const chunks = () => createReadStream(path, { highWaterMark: UPLOAD_CHUNK_BYTES });
-    return { id: await storeUpload(request.store.db, { owner, package: app, sizeBytes, chunks }), package: app };
+    return {
+      id: await storeUpload(request.store.db, {
+        owner,
+        rootId: request.caller.token?.root_id ?? null,
+        package: app,
+        sizeBytes,
+        chunks,
+      }),
+      package: app,
+    };
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

@@ -22,7 +22,9 @@ export const selectorSchema = z
   })
   .refine((it) => it.text ?? it.contentDesc ?? it.resourceId, 'a selector needs text, contentDesc or resourceId');
 
-export const pointSchema = z.strictObject({ x: coordinate, y: coordinate, of: frame.optional() });
+export const pointSchema = z
+  .strictObject({ x: coordinate, y: coordinate, of: frame.optional() })
+  .refine(({ x, y, of }) => !of || (x <= of[0] && y <= of[1]), 'the point lies outside the frame given in "of"');
 
 export const targetSchema = z
   .union([count(0, Number.MAX_SAFE_INTEGER), label, selectorSchema, pointSchema], {

@@ -79,6 +79,17 @@ export function forbidden(what: string): FabricError {
   return new FabricError('forbidden', `No such ${what} is accessible with these credentials. Check the id.`);
 }
 
+export function invalidRequest(field: string, problem: string): FabricError {
+  return new FabricError('invalid_request', `${field}: ${problem}`, { field });
+}
+
+export function fabricDisabled(): FabricError {
+  return new FabricError(
+    'fabric_disabled',
+    'The fabric is switched off. An operator turns it on with PHONE_FABRIC_ENABLED.',
+  );
+}
+
 export function outcomeUnknown(cause: string): FabricError {
   return new FabricError('outcome_unknown', `${cause} The action may have happened: look before repeating it.`);
 }

@@ -88,6 +88,8 @@ const BY_SPELLING = new Map<string, KeyName>([
 
 /** Reads `page_down`, `PageDown`, `KEYCODE_PAGE_DOWN` and `93` alike. */
 export function keyNamed(key: string | number): KeyName | undefined {
+  // "3" is far more likely to mean the digit than the code of Home.
+  if (typeof key === 'string' && /^\d$/.test(spelling(key))) return undefined;
   return BY_SPELLING.get(spelling(key));
 }
 

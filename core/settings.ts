@@ -36,6 +36,7 @@ const schema = z
     PHONE_FABRIC_ENABLED: z.stringbool({ error: 'must be true or false' }).default(false),
     PHONE_USE_MODE: choice(['enforce', 'shadow', 'off']).default('enforce'),
     PHONE_MAX_SESSIONS: whole(0, 10_000_000).optional(),
+    PHONE_MAX_KEPT_PER_OWNER: whole(0, 1_000_000).default(2),
     PHONE_DEFAULT_TTL_SECONDS: whole(1, MAX_TTL_SECONDS).default(600),
     PHONE_START_COST: cost,
     PHONE_ACTION_COST: cost,

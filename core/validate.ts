@@ -15,7 +15,9 @@ function problemsOf(issue: z.core.$ZodIssue, parent: PropertyKey[] = []): Proble
     return issue.keys.map((key) => ({ field: field(key), message: 'unknown field' }));
   if (issue.code === 'invalid_union') {
     // When only one alternative has the value's shape, its complaint is the useful one.
-    const near = issue.errors.filter((issues) => issues.every((it) => it.code !== 'invalid_type'));
+    const typed = issue.errors.filter((issues) => issues.every((it) => it.code !== 'invalid_type'));
+    const near =
+      typed.length > 1 ? typed.filter((issues) => issues.every((it) => it.code !== 'unrecognized_keys')) : typed;
     if (near.length === 1 && near[0]) return near[0].flatMap((it) => problemsOf(it, path));
   }
   return [{ field: field(), message: issue.message }];

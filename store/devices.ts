@@ -1,6 +1,6 @@
 import type { Enrol } from '../core/api/requests.js';
 import type { Device, FabricStatus } from '../core/api/resources.js';
-import { FabricError, forbidden } from '../core/errors.js';
+import { FabricError, forbidden, invalidRequest } from '../core/errors.js';
 import { shortName } from '../core/fields.js';
 import { recordDeed } from './authority.js';
 import type { Queryable, Transaction } from './database.js';
@@ -21,7 +21,7 @@ const idSuffix = (host: string) => (host === DEFAULT_HOST ? '' : `@${host}`);
 export const DEVICE_VIEW = `
   SELECT d.id, d.kind, d.host, d.serial, d.labels,
     CASE WHEN d.state IN ('free', 'cleaning') AND offline.reason IS NOT NULL THEN 'offline' ELSE d.state END AS status,
-    coalesce(d.quarantine_reason, offline.reason) AS reason,
+    coalesce(d.quarantine_reason, offline.reason, 'Kept for ' || d.kept_for) AS reason,
     CASE WHEN d.state = 'leased' THEN d.session_id END AS session_id,
     d.wipe AS wipe_between_leases, d.dedicated_to, d.kept_for, d.transport, d.transport_reason
   FROM devices d CROSS JOIN LATERAL (
@@ -72,8 +72,7 @@ async function soleHost(db: Queryable): Promise<string> {
     (row) => row.host,
   );
   if (hosts.length <= 1) return hosts[0] ?? DEFAULT_HOST;
-  const message = `host: say which host reaches this phone, one of ${hosts.join(', ')}`;
-  throw new FabricError('invalid_request', message, { field: 'host' });
+  throw invalidRequest('host', `say which host reaches this phone, one of ${hosts.join(', ')}`);
 }
 
 /** A change to the pool: alone in the fabric, and on the record. */
@@ -107,8 +106,7 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
       [id, host, serial, labels, transport, dedicated_to],
     );
     if (added.length > 0) return readDevice(tx, id);
-    const message = `serial: ${id} is already enrolled. Unenrol it first to change how.`;
-    throw new FabricError('invalid_request', message, { field: 'serial' });
+    throw invalidRequest('serial', `${id} is already enrolled. Unenrol it first to change how.`);
   });
 }
 
@@ -137,10 +135,16 @@ export function recleanDevice(store: Store, actor: string, id: string): Promise<
 }
 
 /** A phone enrolled for wiping is wiped and returns to the pool. A dedicated one leaves the fabric untouched. */
-export function giveUpDevice(store: Store, caller: { id: string; admin: boolean }, id: string): Promise<Device> {
-  return changePool(store, { actor: caller.id, action: 'give_up' }, async (tx) => {
-    const device = await readDevice(tx, id);
+export async function giveUpDevice(store: Store, caller: { id: string; admin: boolean }, id: string): Promise<Device> {
+  const ownDevice = async (db: Queryable) => {
+    const device = await readDevice(db, id);
     if (!caller.admin && device.kept_for !== caller.id) throw forbidden('device');
+    return device;
+  };
+  // Checked first too, so that a stranger's call never takes the fabric's lock.
+  await ownDevice(store.db);
+  return changePool(store, { actor: caller.id, action: 'give_up' }, async (tx) => {
+    const device = await ownDevice(tx);
     if (device.kept_for === null) return device;
     if (device.session_id) {
       throw new FabricError('device_busy', `Session ${device.session_id} is using this phone. End it first.`);

@@ -12,9 +12,14 @@ async function endSessions(tx: Transaction, reason: EndReason, which: string, va
     `WITH ended AS (
        UPDATE sessions s SET ended_at = least(expires_at, clock_timestamp()),
          end_reason = CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason ELSE $1 END
-       WHERE end_reason IS NULL AND ${which} RETURNING device_id, end_reason
+       WHERE end_reason IS NULL AND ${which} RETURNING device_id, end_reason, newly_kept AND seq = 0 AS never_used
      ), released AS (
-       UPDATE devices d SET state = 'cleaning' FROM ended WHERE d.id = ended.device_id
+       UPDATE devices d SET state = 'cleaning', kept_for = CASE WHEN NOT never_used THEN kept_for END
+       FROM ended WHERE d.id = ended.device_id
+     ), interrupted AS (
+       UPDATE sessions s SET interrupted = true
+       WHERE $1 <> 'token_exhausted' AND id IN (SELECT session_id FROM devices WHERE state = 'cleaning')
+         AND end_reason = 'token_exhausted' AND open_step IS NOT NULL AND ${which}
      )
      SELECT count(*) FROM ended WHERE end_reason = $1`,
     [reason, ...values],
@@ -36,6 +41,20 @@ export function endSession(db: Database, session: SessionKey, reason: EndReason)
   return db.transaction((tx) => {
     lockTree(tx, session.root_id);
     return endLockedSession(tx, session.id, reason);
+  });
+}
+
+/** For the API's own use, when an agent has gone and its credentials may have lapsed. */
+export async function endSessionById(db: Database, id: string): Promise<void> {
+  await endSession(db, await db.one<SessionKey>('SELECT id, root_id FROM sessions WHERE id = $1', [id]), 'agent');
+}
+
+/** An end by someone above the agent, which goes on the record. */
+export function endForAgent({ db, keyring }: Store, actor: string, session: SessionKey & { owner: string }) {
+  return db.transaction(async (tx) => {
+    lockTree(tx, session.root_id);
+    if ((await endLockedSession(tx, session.id, 'agent')) === 0) return;
+    await recordDeed(tx, keyring, { actor, action: 'end', target: session.id, owner: session.owner });
   });
 }
 

@@ -4,6 +4,7 @@ import { holds, lacking, standingDenial } from '../core/checks.js';
 import { FabricError, forbidden, unavailable } from '../core/errors.js';
 import { tokenDead } from '../core/lifecycle.js';
 import type { Plan } from '../core/plan.js';
+import type { Settings } from '../core/settings.js';
 import { auditFields, leaseEntry } from './audit.js';
 import { newHead, rowMac } from './chain.js';
 import { enqueue, findByKey, type Idempotency, type Queued } from './commands.js';
@@ -19,7 +20,7 @@ export interface LeaseRequest {
   token: TokenIdentity;
   start: Start;
   plan: Plan;
-  maxSessions: number | undefined;
+  limits: Pick<Settings, 'PHONE_MAX_SESSIONS' | 'PHONE_MAX_KEPT_PER_OWNER'>;
   idempotency?: Idempotency;
 }
 
@@ -46,11 +47,24 @@ const SUITS = `
     THEN d.kept_for = $3 ELSE d.kept_for IS NULL END`;
 
 const CLAIM_DEVICE = prepared(`
-  UPDATE devices SET state = 'leased', session_id = $5, epoch = nextval('epochs'), kept_for = CASE WHEN $4 THEN $3 END
-  WHERE id = (
-    SELECT id FROM devices d WHERE d.state = 'free' AND d.offline_reason IS NULL AND ${HOST_IS_UP} AND ${NAMED} AND ${SUITS}
+  WITH chosen AS (
+    SELECT id, $4 AND kept_for IS NULL AS newly_kept FROM devices d
+    WHERE d.state = 'free' AND d.offline_reason IS NULL AND ${HOST_IS_UP} AND ${NAMED} AND ${SUITS}
     ORDER BY number LIMIT 1 FOR UPDATE
-  ) RETURNING id, host, epoch`);
+  )
+  UPDATE devices SET state = 'leased', session_id = $5, epoch = nextval('epochs'), kept_for = CASE WHEN $4 THEN $3 END
+  FROM chosen WHERE devices.id = chosen.id RETURNING devices.id, host, epoch, newly_kept`);
+type Claimed = { id: string; host: string; epoch: number; newly_kept: boolean };
+
+/** A kept phone outlasts every brake, so one owner's agents may not take the whole pool that way. */
+async function checkKeptLimit(tx: Transaction, owner: string, limit: number): Promise<void> {
+  const { count } = await tx.one<{ count: number }>('SELECT count(*) FROM devices WHERE kept_for = $1 AND wipe', [
+    owner,
+  ]);
+  if (count <= limit) return;
+  const message = `An owner may keep ${limit} of the pool's phones. Use one of those, or have the owner give one up.`;
+  throw new FabricError('pool_full', message);
+}
 
 async function whyNoDevice(tx: Transaction, filter: unknown[], named: boolean): Promise<Refused> {
   const pool = await tx.one<Record<'known' | 'ready_soon' | 'hostless' | 'all_offline' | 'any_worker', boolean | null>>(
@@ -94,7 +108,8 @@ async function refusalOf(tx: Transaction, request: LeaseRequest, token: LiveToke
     await exhaustTokens(tx, request.token.root_id, token.path, policy.costs.start);
     return tokenDead('exhausted');
   }
-  if (fabric.active >= (request.maxSessions ?? Infinity)) return poolFull('The fabric is at its cap on sessions.');
+  if (fabric.active >= (request.limits.PHONE_MAX_SESSIONS ?? Infinity))
+    return poolFull('The fabric is at its cap on sessions.');
   if (token.caveats.phone_max_sessions !== undefined && (await subtreeIsFull(tx, request.token.root_id, token.path))) {
     return poolFull("The token's phone_max_sessions, or an ancestor's, is reached.");
   }
@@ -104,8 +119,8 @@ async function refusalOf(tx: Transaction, request: LeaseRequest, token: LiveToke
 const INSERT_SESSION = prepared(`
   WITH session AS (
     INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
-      expires_at, lapse_reason, audit_head)
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
+      expires_at, lapse_reason, audit_head, newly_kept)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $18)
   ), chained AS (
     UPDATE chains SET length = $2, head = $15 WHERE name = 'sessions'
   )
@@ -117,7 +132,7 @@ function insertSession(
   keyring: Keyring,
   id: string,
   { token, start }: LeaseRequest,
-  found: { live: LiveToken; fabric: FabricRow; device: { id: string; host: string; epoch: number } },
+  found: { live: LiveToken; fabric: FabricRow; device: Claimed },
 ): Date {
   const { live, fabric, device } = found;
   const ttlEnd = new Date(live.now.getTime() + live.caveats.phone_ttl_seconds * 1000);
@@ -129,7 +144,7 @@ function insertSession(
   tx.send(INSERT_SESSION, [
     ...[id, number, token.id, token.root_id, token.issuer, token.subject, device.id, device.host, device.epoch],
     ...[start.state ?? 'clean', live.now, expiresAt, lapseReason],
-    ...[newHead(keyring, 'steps', mac), newHead(keyring, 'sessions', mac), entry.detail, mac],
+    ...[newHead(keyring, 'steps', mac), newHead(keyring, 'sessions', mac), entry.detail, mac, device.newly_kept],
   ]);
   return expiresAt;
 }
@@ -143,7 +158,7 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
     const [earlier, live, fabric] = await Promise.all([
       idempotency && findByKey(tx, keyring, idempotency),
       readLiveToken(tx, token.id),
-      tx.one<FabricRow>(READ_FABRIC, [request.maxSessions !== undefined]),
+      tx.one<FabricRow>(READ_FABRIC, [request.limits.PHONE_MAX_SESSIONS !== undefined]),
     ]);
     if (earlier) {
       const sql = 'SELECT host, device_id, expires_at FROM sessions WHERE id = $1';
@@ -154,13 +169,14 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
 
     const sessionId = randomUUID();
     const filter = [start.device, live.caveats.phone_devices && live.path, token.issuer, start.state === 'persistent'];
-    const [device] = await tx.query<{ id: string; host: string; epoch: number }>(CLAIM_DEVICE, [...filter, sessionId]);
-    if (!device) return whyNoDevice(tx, filter, start.device !== undefined);
+    const [device] = await tx.query<Claimed>(CLAIM_DEVICE, [...filter, sessionId]);
+    if (!device) return whyNoDevice(tx, filter, start.device !== undefined || !!live.caveats.phone_devices);
+    if (device.newly_kept) await checkKeptLimit(tx, token.issuer, request.limits.PHONE_MAX_KEPT_PER_OWNER);
 
     const expires_at = insertSession(tx, keyring, sessionId, request, { live, fabric, device });
     const command = await enqueue(tx, keyring, { sessionId, tokenId: token.id, plan, idempotency });
     // Only a token that expired within this very transaction gets here.
     if (!command?.added) throw tokenDead('expired');
-    return { ...command, device_id: device.id, expires_at, finished: false };
+    return { ...command, host: device.host, device_id: device.id, expires_at, finished: false };
   });
 }

@@ -26,6 +26,7 @@ export interface Books {
   actions_used: number;
   denials: number;
   next_ref: number;
+  typed: string[];
   open_step: OpenStep | null;
 }
 
@@ -40,14 +41,15 @@ export interface Lease extends Books, Authority {
   expires_at: Date;
   lapse_reason: EndReason;
   end_reason: EndReason | null;
+  interrupted: boolean;
   shadow_recorded: boolean;
   /** The database's clock when this was read. */
   now: Date;
 }
 
 const LEASE_COLUMNS = `
-  s.id, s.audit_head, s.seq, s.actions_used, s.denials, s.next_ref, s.open_step, s.token_id, s.root_id, s.owner, s.agent,
-  s.device_id, s.epoch, s.admitted_at, s.expires_at, s.lapse_reason, s.end_reason, s.shadow_recorded,
+  s.id, s.audit_head, s.seq, s.actions_used, s.denials, s.next_ref, s.typed, s.open_step, s.token_id, s.root_id, s.owner, s.agent,
+  s.device_id, s.epoch, s.admitted_at, s.expires_at, s.lapse_reason, s.end_reason, s.interrupted, s.shadow_recorded,
   ${AUTHORITY_COLUMNS}, clock_timestamp() AS now`;
 const LEASE_TABLES = `sessions s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN}`;
 
@@ -91,12 +93,10 @@ export async function proveLease(tx: Transaction, sessionId: string, commandId: 
   return (await tx.query<Lease & { wanted: boolean; admitted: boolean }>(PROVE, [sessionId, commandId]))[0];
 }
 
-const READ_LEASE = prepared(`
-  SELECT ${LEASE_COLUMNS}, (SELECT fate = 'revoked' FROM balances WHERE token_id = t.id) AS revoked
-  FROM ${LEASE_TABLES} WHERE s.id = $1`);
+const READ_LEASE = prepared(`SELECT ${LEASE_COLUMNS} FROM ${LEASE_TABLES} WHERE s.id = $1`);
 
 export async function readLease(db: Queryable, sessionId: string) {
-  return (await db.query<Lease & { revoked: boolean | null }>(READ_LEASE, [sessionId]))[0];
+  return (await db.query<Lease>(READ_LEASE, [sessionId]))[0];
 }
 
 export interface Posting {
@@ -112,7 +112,7 @@ export interface Posting {
 
 const POST = prepared(`
   WITH session AS (
-    UPDATE sessions SET audit_head = $3, seq = $4, actions_used = $5, denials = $6, next_ref = $7, open_step = $8,
+    UPDATE sessions SET audit_head = $3, seq = $4, actions_used = $5, denials = $6, next_ref = $7, open_step = $8, typed = $18,
       admitted_at = CASE WHEN $8::jsonb IS NULL THEN admitted_at ELSE clock_timestamp() END,
       suspect_workers = CASE WHEN $9::integer IS NULL THEN suspect_workers ELSE suspect_workers || $9::integer END
     WHERE id = $1 AND audit_head = $2 RETURNING id, expires_at, end_reason
@@ -157,7 +157,7 @@ export function preparePosting(keyring: Keyring, { books, entries, debit, comman
     ],
     ...[suspect, JSON.stringify(rows), debit?.path, debit?.cost, command.id],
     ...[command.outcomes && keyring.encrypt(command.outcomes, outcomesContext(command.id)), command.finished ?? false],
-    ...[look && keyring.encrypt(look.refs, context), look && keyring.encrypt(look.screen, context)],
+    ...[look && keyring.encrypt(look.refs, context), look && keyring.encrypt(look.screen, context), books.typed],
   ];
   return {
     head,

@@ -21,6 +21,12 @@ const INSERT = prepared(`
   )
   INSERT INTO balances (token_id, budget_remaining, uses_remaining) VALUES ($1, $11, $12)`);
 
+// Attenuating is free and tokens are kept for good, so a tree's size is bounded: some 100,000 ordinary tokens.
+const MAX_TREE_BYTES = 64 * 1024 * 1024;
+const TOKEN_OVERHEAD_BYTES = 400;
+const GROW_TREE = prepared(`
+  UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 AND tree_bytes + $2 <= ${MAX_TREE_BYTES} RETURNING 1`);
+
 interface Lineage {
   issuer: string;
   path: string[];
@@ -100,6 +106,13 @@ export function attenuateToken({ db, keyring }: Store, identity: TokenIdentity, 
     const names = parent.caveats.phone_devices;
     const deviceIds = names && request.caveats?.phone_devices ? await deviceIdsNamed(tx, names) : [];
     const grant = attenuateGrant(left, request, parent.now.getTime(), deviceIds);
+    const bytes = TOKEN_OVERHEAD_BYTES + JSON.stringify([grant, parent.holders, request.subject]).length;
+    if ((await tx.query(GROW_TREE, [identity.root_id, bytes])).length === 0) {
+      throw new FabricError(
+        'too_large',
+        'This root token has as many descendants as it may. Ask your owner for a new one.',
+      );
+    }
     return insertToken(tx, keyring, { ...parent, issuer: identity.issuer }, request.subject, grant);
   });
 }

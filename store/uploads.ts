@@ -1,35 +1,30 @@
 import { randomUUID } from 'node:crypto';
-import { FabricError } from '../core/errors.js';
 import type { Database, Queryable } from './database.js';
 
 /** APKs are kept in the database, because the API and the phone's host share nothing else. */
 
 export const UPLOAD_CHUNK_BYTES = 1 << 20;
-const MAX_UPLOADS_AN_OWNER = 100;
+const MAX_UPLOADS_A_SENDER = 20;
 
+/** An owner, and each of its token trees, keeps its most recently used uploads. So none can crowd out another. */
 export async function storeUpload(
   db: Database,
-  apk: { owner: string; package: string; sizeBytes: number; chunks(): AsyncIterable<Buffer> },
+  apk: { owner: string; rootId: string | null; package: string; sizeBytes: number; chunks(): AsyncIterable<Buffer> },
 ): Promise<string> {
   const id = randomUUID();
-  const added = await db.query(
-    `INSERT INTO uploads (id, owner, size_bytes, purge_at) SELECT $1, $2, $3, now() + interval '1 hour'
-     WHERE (SELECT count(*) FROM uploads WHERE owner = $2) < ${MAX_UPLOADS_AN_OWNER} RETURNING 1`,
-    [id, apk.owner, apk.sizeBytes],
+  await db.query(
+    `WITH displaced AS (
+       DELETE FROM uploads WHERE id IN (
+         SELECT id FROM uploads WHERE owner = $2 AND root_id IS NOT DISTINCT FROM $3
+         ORDER BY purge_at DESC OFFSET ${MAX_UPLOADS_A_SENDER - 1} LIMIT 2)
+     )
+     INSERT INTO uploads (id, owner, root_id, size_bytes, purge_at) VALUES ($1, $2, $3, $4, now() + interval '1 day')`,
+    [id, apk.owner, apk.rootId, apk.sizeBytes],
   );
-  if (added.length === 0) {
-    throw new FabricError(
-      'rate_limited',
-      `An owner may hold ${MAX_UPLOADS_AN_OWNER} uploads, for a day each. Reuse one.`,
-    );
-  }
   let position = 0;
   for await (const chunk of apk.chunks())
-    await db.query('INSERT INTO upload_chunks VALUES ($1, $2, $3)', [id, position++, chunk]);
-  await db.query(`UPDATE uploads SET package = $2, purge_at = now() + interval '1 day' WHERE id = $1`, [
-    id,
-    apk.package,
-  ]);
+    await db.query('INSERT INTO upload_chunks SELECT id, $2, $3 FROM uploads WHERE id = $1', [id, position++, chunk]);
+  await db.query('UPDATE uploads SET package = $2 WHERE id = $1', [id, apk.package]);
   return id;
 }
 

@@ -23,6 +23,7 @@ import { STEP_DEADLINE_MS } from '../../store/workers.js';
 import type { Fence } from '../devices/phone.js';
 import type { Draft, Ending, Fences, Proposal } from './proposal.js';
 
+const TYPED_TEXTS_REMEMBERED = 16;
 const SETTLE_ATTEMPTS = 120;
 const SETTLE_RETRY_MS = 500;
 
@@ -120,7 +121,7 @@ export class Bookkeeper {
   private async decide(tx: Transaction, draft: Draft, proposal: Proposal): Promise<boolean> {
     const { lease } = this;
     const { policy } = this.command.plan;
-    const { needs, ...step } = draft;
+    const { needs, typed: hash, ...step } = draft;
     const seq = lease.seq + 1;
     const deny = (failure: FabricError, reason = failure instanceof Denial ? failure.reason : failure.code) => {
       const row = {
@@ -148,7 +149,8 @@ export class Bookkeeper {
     if ('run' in proposal) {
       const open_step = { type: step.type, command_id: this.command.id, worker: this.command.worker };
       const actions_used = lease.actions_used + (proposal.price === 'action' ? 1 : 0);
-      this.write({ ...spent, open_step, actions_used }, [{ ...step, cost, outcome: 'pending' }], undefined, {
+      const typed = hash ? [hash, ...lease.typed].slice(0, TYPED_TEXTS_REMEMBERED) : lease.typed;
+      this.write({ ...spent, open_step, actions_used, typed }, [{ ...step, cost, outcome: 'pending' }], undefined, {
         debit,
       }).send(tx);
     } else {

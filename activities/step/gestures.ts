@@ -1,7 +1,7 @@
 import type { ActionOf, Direction, Target } from '../../core/actions.js';
 import { allowsAnyApp, allowsApp } from '../../core/caveats.js';
 import { appDenial, Denial } from '../../core/checks.js';
-import { confine } from '../../core/confine.js';
+import { confine, mayBeInFront } from '../../core/confine.js';
 import { FabricError } from '../../core/errors.js';
 import { EVERYDAY_KEYS, type KeyName, keyAllowed, keyNamed } from '../../core/keys.js';
 import type { Point } from '../../core/screen/model.js';
@@ -18,6 +18,7 @@ import type { Input } from '../devices/phone.js';
 import { action, perform } from './landing.js';
 import type { Proposal, StepContext } from './proposal.js';
 import { checkForeground, type Sight, see } from './sight.js';
+import { auditedTarget, hashOfTyped } from './typed-text.js';
 
 /** Actions on whatever is on the screen. */
 
@@ -65,8 +66,8 @@ export async function proposeTap(
 
 export async function proposeTyping(context: StepContext, request: ActionOf<'type'>): Promise<Proposal> {
   const { text, target, replace = false, submit = false } = request;
-  const hash = context.store.keyring.sign('typed', [context.lease.owner, text]).toString('hex').slice(0, 40);
-  context.draft.detail = `length ${[...text].length}, hmac ${hash}`;
+  context.draft.typed = hashOfTyped(context, text);
+  context.draft.detail = `length ${[...text].length}, hmac ${context.draft.typed}`;
   const { sight, found } = await aim(context, target, 'type');
   if (!(await context.phone.canType(text))) {
     throw new FabricError(
@@ -117,7 +118,7 @@ export async function proposeScroll(
   context: StepContext,
   { direction, target, until }: ActionOf<'scroll'>,
 ): Promise<Proposal> {
-  context.draft.detail = until ? `${direction} until ${describeTarget(until)}` : direction;
+  context.draft.detail = until ? `${direction} until ${auditedTarget(context, until)}` : direction;
   const { sight, input } = await stroke(context, 'scroll', target, direction);
   if (!until) return action(context, input, sight.foreground);
   const shows = ({ layout }: Pick<Sight, 'layout'>) => isPresent(layout, until, null);
@@ -143,13 +144,14 @@ const ACTIVATING_KEYS: KeyName[] = ['enter', 'center', 'space'];
 export async function proposeKey(context: StepContext, given: string | number): Promise<Proposal> {
   const { phone, lease, draft } = context;
   const key = keyNamed(given);
-  draft.target = key ?? String(given);
+  draft.target = key ?? draft.target;
   const before = await phone.foreground();
   // Home leaves any app, and back leaves a permission dialog without answering it.
-  if (key !== 'home') checkForeground(context, before);
-  if (key === 'back') draft.needs = [];
+  const leaves =
+    key === 'home' || (key === 'back' && before.role === 'permission_dialog' && mayBeInFront(lease.caveats, before));
+  if (!leaves) checkForeground(context, before);
   if (!key || !keyAllowed(key, allowsAnyApp(lease.caveats))) {
-    const message = `That key is unknown, or could reach beyond this lease. Use one of: ${EVERYDAY_KEYS.join(', ')}.`;
+    const message = `That key is unknown, or could reach beyond this lease. Use type for characters, or one of: ${EVERYDAY_KEYS.join(', ')}.`;
     throw new Denial('key_not_allowed', draft.target, message);
   }
   if (before.role === 'launcher' && ACTIVATING_KEYS.includes(key) && (await see(context)).withheld) {

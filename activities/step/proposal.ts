@@ -1,5 +1,5 @@
 import type { Permission } from '../../core/caveats.js';
-import type { Denial } from '../../core/checks.js';
+import type { Denial, Policy } from '../../core/checks.js';
 import type { FabricError } from '../../core/errors.js';
 import type { Foreground, Layout } from '../../core/screen/model.js';
 import type { RefTable, View } from '../../core/screen/view.js';
@@ -13,6 +13,7 @@ export interface StepContext {
   store: Store;
   phone: Phone;
   lease: Lease;
+  mode: Policy['mode'];
   refs(): RefTable | null;
   /** How many steps this task has taken already. */
   repeats: number;
@@ -28,6 +29,8 @@ export interface Draft {
   detail: string | null;
   /** Checked at admission, against the authority of that moment. */
   needs: Permission[];
+  /** The hash of the text that the step types. */
+  typed?: string;
 }
 
 export type Ending =

@@ -2,17 +2,18 @@ import { allowsAnyApp } from '../../core/caveats.js';
 import { ceilingDenial, Denial, type Policy, standingDenial } from '../../core/checks.js';
 import { type ErrorCode, FabricError } from '../../core/errors.js';
 import type { Task } from '../../core/plan.js';
-import { describeTarget } from '../../core/screen/targets.js';
+import { clean } from '../../core/screen/labels.js';
 import { proposeInstall, proposeIntent, proposeOnPackage, proposeUrl } from './apps.js';
 import { proposeKey, proposeScroll, proposeSwipe, proposeTap, proposeTyping } from './gestures.js';
 import { proposeAppList, proposeLook } from './looks.js';
 import type { Proposal, StepContext } from './proposal.js';
 import { CrashInFront, reportCrash } from './sight.js';
+import { auditedTarget } from './typed-text.js';
 import { proposeWait } from './wait.js';
 
 const NOT_ACTIONS: Task['type'][] = ['start', 'observe', 'apps', 'wait'];
-// Nothing was seen, so nothing is charged.
-const BLIND: ErrorCode[] = ['device_offline', 'device_locked', 'device_error'];
+// These tell the caller nothing of the screen, so they are not charged.
+const FREE: ErrorCode[] = ['device_offline', 'device_locked', 'device_error', 'invalid_request'];
 
 function proposeLease({ phone, lease, draft }: StepContext): Proposal {
   draft.target = lease.device_id;
@@ -21,9 +22,9 @@ function proposeLease({ phone, lease, draft }: StepContext): Proposal {
 }
 
 /** What the task aims at, as the caller put it. A step that gets further names what it found instead. */
-function targetOf(task: Task): string | null {
-  if ('target' in task && task.target !== undefined) return describeTarget(task.target);
-  if ('key' in task) return String(task.key);
+function targetOf(context: StepContext, task: Task): string | null {
+  if ('target' in task && task.target !== undefined) return auditedTarget(context, task.target);
+  if ('key' in task) return clean(String(task.key));
   return ('package' in task && task.package) || null;
 }
 
@@ -69,7 +70,7 @@ export async function propose(context: StepContext, task: Task, policy: Policy):
   const { lease, draft } = context;
   const ceiling = NOT_ACTIONS.includes(task.type) ? undefined : ceilingDenial(lease.caveats, lease.actions_used);
   const denial = standingDenial(lease, policy.mode) ?? ceiling;
-  draft.target = targetOf(task);
+  draft.target = targetOf(context, task);
   if (denial) return { denial };
   try {
     return await workOut(context, task);
@@ -78,6 +79,6 @@ export async function propose(context: StepContext, task: Task, policy: Policy):
     if (error instanceof CrashInFront)
       return { price: 'look', run: (fences) => reportCrash(context, error.app, fences.admitted) };
     if (!(error instanceof FabricError)) throw error;
-    return { price: BLIND.includes(error.code) ? 'free' : 'look', ending: { failure: error } };
+    return { price: FREE.includes(error.code) ? 'free' : 'look', ending: { failure: error } };
   }
 }

@@ -87,7 +87,16 @@ async function runSteps(host: Host, id: string, command: LoadedCommand & { plan:
       break;
     }
     const phone = await host.phones.leased(lease);
-    const context: StepContext = { store, phone, lease, refs: command.refs, repeats, leaving, draft };
+    const context: StepContext = {
+      store,
+      phone,
+      lease,
+      mode: plan.policy.mode,
+      refs: command.refs,
+      repeats,
+      leaving,
+      draft,
+    };
 
     if (lease.open_step && task.type === 'wait') {
       await adoptOpenStep(store.db, lease, worker);

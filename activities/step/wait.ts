@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ActionOf, DEFAULT_WAIT_MS, type Target } from '../../core/actions.js';
-import { Denial, holds, lacking, suspension } from '../../core/checks.js';
+import { Denial, standingDenial } from '../../core/checks.js';
 import { FabricError } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
 import { describeTarget, isPresent } from '../../core/screen/targets.js';
@@ -8,13 +8,14 @@ import { DatabaseUnavailable } from '../../store/database.js';
 import { readLease } from '../../store/ledger.js';
 import type { Ending, Fences, Proposal, StepContext } from './proposal.js';
 import { CrashInFront, reportCrash, see } from './sight.js';
+import { auditedTarget } from './typed-text.js';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 400;
 const WATCH_MS = 400;
 
 /** Resolves when the lease has lost its authority. Running out of budget does not count: this wait is paid for. */
-async function watchLease({ store, lease: { id }, leaving }: StepContext, done: AbortSignal): Promise<Ending> {
+async function watchLease({ store, lease: { id }, mode, leaving }: StepContext, done: AbortSignal): Promise<Ending> {
   for (;;) {
     await sleep(WATCH_MS, undefined, { signal: done });
     // A wait changes nothing, so another worker can take it up.
@@ -23,10 +24,11 @@ async function watchLease({ store, lease: { id }, leaving }: StepContext, done: 
       error instanceof DatabaseUnavailable ? null : Promise.reject(error),
     );
     if (!lease) continue;
-    if (lease.end_reason && lease.end_reason !== 'token_exhausted') return { failure: sessionEnded(lease.end_reason) };
-    if (lease.revoked) return { failure: sessionEnded('token_revoked') };
+    const paidFor = lease.end_reason === 'token_exhausted' && !lease.interrupted;
+    if (lease.end_reason && !paidFor) return { failure: sessionEnded(lease.end_reason) };
     if (lease.expires_at <= lease.now) return { failure: sessionEnded(lease.lapse_reason) };
-    if (lease.suspended) return { failure: suspension() };
+    const failure = standingDenial(lease, mode);
+    if (failure) return { failure };
   }
 }
 
@@ -41,14 +43,12 @@ async function watchScreen(context: StepContext, watch: Watch, fences: Fences, d
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
     try {
       const { layout, foreground } = await see(context);
-      if (foreground.role === 'permission_dialog' && !holds(context.lease, 'phone.grant'))
-        return { failure: lacking('phone.grant') };
       if (isPresent(layout, watch.target, context.refs()) !== watch.gone) return { foreground };
     } catch (error) {
       done.throwIfAborted();
       if (error instanceof CrashInFront) return reportCrash(context, error.app, fences.fresh());
       // While another app is in front, nothing appears and nothing is gone.
-      if (!(error instanceof Denial)) throw error;
+      if (!(error instanceof Denial && error.code === 'app_not_allowed')) throw error;
     }
     const remainingMs = watch.endsAt - performance.now();
     if (remainingMs <= 0) {
@@ -63,7 +63,7 @@ async function watchScreen(context: StepContext, watch: Watch, fences: Fences, d
 export function proposeWait(context: StepContext, request: ActionOf<'wait'>, elapsedMs = 0) {
   const { gone = false, timeout: timeoutMs = DEFAULT_WAIT_MS } = request;
   const target = request.target ?? { text: request.text };
-  context.draft.target = describeTarget(target);
+  context.draft.target = auditedTarget(context, target);
   if (gone) context.draft.detail = 'gone';
   return {
     price: 'look',

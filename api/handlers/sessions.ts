@@ -1,10 +1,10 @@
 import type { SessionFilter } from '../../core/api/requests.js';
 import type { Session } from '../../core/api/resources.js';
-import { forbidden } from '../../core/errors.js';
+import { fabricDisabled, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import { readTrace } from '../../store/audit.js';
 import { giveUpDevice, listDevices } from '../../store/devices.js';
-import { endLapsedSessions, endSession } from '../../store/endings.js';
+import { endForAgent, endLapsedSessions, endSession } from '../../store/endings.js';
 import { readLastScreen } from '../../store/ledger.js';
 import { findSession, listSessions, readSession, type StoredSession } from '../../store/sessions.js';
 import type { Viewer } from '../../store/viewer.js';
@@ -44,15 +44,20 @@ type Names =
 
 export const sessionHandlers: Handlers<Names> = {
   async end(request) {
-    const { store, caller } = request;
+    const { store, settings, caller } = request;
+    if (caller.token && !settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
     const session = await reachableSession(request);
     if (!caller.admin && caller.id !== session.owner) presentedToken(caller);
-    await endSession(store.db, session, 'agent');
+    if (caller.tokenId === session.token_id) await endSession(store.db, session, 'agent');
+    else await endForAgent(store, caller.id, session);
     return sessionView(request, session.id);
   },
 
-  mine: (request) =>
-    sessionPage(request, { id: request.caller.id, admin: true }, { ...request.input, agent: request.caller.id }),
+  mine(request) {
+    // Two owners may lend to the same agent, and neither's token shows the other's sessions.
+    const { subject: agent, issuer: owner } = presentedToken(request.caller);
+    return sessionPage(request, { id: agent, admin: true }, { ...request.input, agent, owner });
+  },
 
   listSessions: (request) => sessionPage(request),
 

@@ -114,7 +114,7 @@ export const stepHandlers: Handlers<'start' | 'act' | 'batch' | 'observe' | 'app
       start: input,
       plan,
       idempotency,
-      maxSessions: settings.PHONE_MAX_SESSIONS,
+      limits: settings,
     });
 
     const { session_id: id, host, device_id: device, expires_at: expiresAt, finished } = leased;
@@ -146,7 +146,10 @@ export const stepHandlers: Handlers<'start' | 'act' | 'batch' | 'observe' | 'app
 
   async batch(request) {
     const { steps, observe } = request.input;
-    const outcomes = await runPlan(request, 'batch', [...steps, ...attachedLook(observe)]);
+    const outcomes = await runPlan(request, 'batch', [...steps, ...attachedLook(observe)]).catch((error): Outcome[] => {
+      if (error instanceof FabricError && error.code === 'session_ended') return [{ ok: false, ...error.toFailure() }];
+      throw error;
+    });
     const results = outcomes.slice(0, steps.length).filter((outcome) => outcome.ok);
     const stopper = results.length < steps.length ? outcomes[results.length] : undefined;
     if (stopper?.ok === false) throw new FabricError(stopper.error, stopper.message, { ...stopper.details, results });

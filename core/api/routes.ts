@@ -67,7 +67,7 @@ export const ROUTES = {
   me: anyone('GET /me', 'Who the caller is', nothing, resource.principal.extend({ token: resource.token.optional(), fabric: resource.fabricStatus })),
 
   mint: anyone('POST /tokens', 'Mint a capability token', request.mint, resource.mintedToken, created),
-  attenuate: agent('POST /tokens/attenuate', 'Derive a narrower token', request.attenuate, resource.mintedToken, created),
+  attenuate: agent('POST /tokens/attenuate', 'Derive a narrower token', request.attenuate, resource.mintedToken, { ...live, ...created }),
   listTokens: anyone('GET /tokens', 'List tokens, newest first', request.tokenFilter, pageOf({ tokens: z.array(resource.token) })),
   getToken: anyone('GET /tokens/{id}', 'Read a token', nothing, resource.token),
   revoke: anyone('POST /tokens/{id}/revoke', 'Revoke a token and its descendants, and end their sessions', nothing, revoked, brake),
@@ -77,7 +77,7 @@ export const ROUTES = {
   batch: agent('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
   observe: agent('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, step),
   apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, step),
-  end: anyone('POST /phone/sessions/{id}/end', 'End a session', nothing, resource.session, { ...live, ...brake }),
+  end: anyone('POST /phone/sessions/{id}/end', 'End a session', nothing, resource.session, brake),
   mine: agent('GET /phone/sessions/mine', "List the calling agent's sessions", request.sessionFilter, sessions, live),
   listSessions: anyone('GET /phone/sessions', 'List the sessions beneath the caller, newest first', request.sessionFilter, sessions),
   getSession: anyone('GET /phone/sessions/{id}', 'Read a session', nothing, resource.session),

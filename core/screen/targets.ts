@@ -1,5 +1,5 @@
 import type { PointTarget, Selector, Target } from '../actions.js';
-import { FabricError } from '../errors.js';
+import { FabricError, invalidRequest } from '../errors.js';
 import { aim, covered, visiblePart } from './aim.js';
 import { choose } from './choose.js';
 import { areaOf, centreOf, holds, intersect, without } from './geometry.js';
@@ -87,11 +87,13 @@ export function isPoint(target: Target | undefined): target is PointTarget {
 /** Turns a point read from a picture of size `of` into device pixels. */
 export function scalePoint(layout: Layout, { x, y }: Point, of?: readonly [number, number]): Point {
   const [width, height] = of ?? [layout.width, layout.height];
-  if (!holds({ left: 0, top: 0, right: width, bottom: height }, { x, y })) {
+  if (x < 0 || y < 0 || x > width || y > height) {
     const frame = of ? 'frame given in "of"' : 'screen. If it was read from a picture, give that size in "of"';
-    throw new FabricError('invalid_request', `The point (${x}, ${y}) lies outside the ${width}x${height} ${frame}.`);
+    throw invalidRequest('target', `the point (${x}, ${y}) lies outside the ${width}x${height} ${frame}.`);
   }
-  return { x: Math.floor((x * layout.width) / width), y: Math.floor((y * layout.height) / height) };
+  // The far edge stands for the last pixel.
+  const scale = (at: number, from: number, to: number) => Math.min(to - 1, Math.floor((at * to) / from));
+  return { x: scale(x, width, layout.width), y: scale(y, height, layout.height) };
 }
 
 /** The target as the caller gave it, for an audit row. */

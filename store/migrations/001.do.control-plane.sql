@@ -52,6 +52,8 @@ CREATE TABLE balances (
   token_id uuid PRIMARY KEY REFERENCES tokens,
   budget_remaining bigint NOT NULL CHECK (budget_remaining >= 0),
   uses_remaining bigint CHECK (uses_remaining >= 0),
+  -- On a root: roughly what its descendants take to store, which is bounded.
+  tree_bytes integer NOT NULL DEFAULT 0,
   fate text CHECK (fate IN ('revoked', 'exhausted'))
 ) WITH (fillfactor = 70);
 CREATE INDEX ON balances (fate) WHERE fate IS NOT NULL;
@@ -126,6 +128,12 @@ CREATE TABLE sessions (
   end_reason text,
   ended_at timestamptz,
   workflow_told boolean NOT NULL DEFAULT false,
+  -- Stopped after its token was exhausted, so that even the wait which spent the last unit is cut short.
+  interrupted boolean NOT NULL DEFAULT false,
+  -- Its start is what made the phone a kept one.
+  newly_kept boolean NOT NULL DEFAULT false,
+  -- Keyed hashes of the texts typed lately, so that a selector which repeats one stays out of the audit trail.
+  typed text[] NOT NULL DEFAULT '{}',
   seq integer NOT NULL DEFAULT 0,
   actions_used integer NOT NULL DEFAULT 0,
   denials integer NOT NULL DEFAULT 0,
@@ -256,6 +264,8 @@ CREATE CONSTRAINT TRIGGER ended AFTER UPDATE OF end_reason ON sessions INITIALLY
 CREATE TABLE uploads (
   id uuid PRIMARY KEY,
   owner text NOT NULL,
+  -- The root token that it came under, or null if the owner sent it.
+  root_id uuid,
   -- Null until every chunk is stored.
   package text,
   size_bytes bigint NOT NULL,

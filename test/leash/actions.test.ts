@@ -181,6 +181,39 @@ describe('actions', () => {
     });
   });
 
+  it('cut even that wait short on a halt, and any wait on a clamp', async () => {
+    const agent = await fabric.grant();
+    const phones = [await lease(COUNTER, { budget: 3 }), await open(fabric, agent)];
+    const [spent, clamped] = phones.map((phone) => phone.act({ type: 'wait', text: 'Never', timeout: 120_000 }));
+    for (const phone of phones) await waitBegun(phone);
+    await admin(fabric, 'PUT', `/principals/${agent.owner.id}`, { permissions: [] });
+    expect(refusal(await clamped)).toBe('403 permission_denied');
+    await admin(fabric, 'POST', '/phone/global-halt');
+    expect(refusal(await spent)).toBe('410 session_ended');
+  });
+
+  it('keep typed text out of the trail when a selector repeats it, and hash it anew in each session', async () => {
+    const steps = [
+      tap('New note'),
+      { type: 'type', target: { text: 'Title' }, text: 'Zanzibar' },
+      { type: 'wait', text: 'Zanzibar' },
+    ];
+    const traces: any[][] = [];
+    for (const phone of [await lease(NOTES), await lease(NOTES)]) {
+      expect((await phone.batch(steps)).status).toBe(200);
+      traces.push(await phone.trace());
+    }
+    expect(JSON.stringify(traces)).not.toContain('Zanzibar');
+    expect(traces[0][3].detail).not.toBe(traces[1][3].detail);
+  });
+
+  it('charge nothing for a point off the screen, and never take a digit for a key code', async () => {
+    const phone = await lease(COUNTER);
+    expect(refusal(await phone.act({ type: 'tap', target: { x: 5400, y: 20 } }))).toBe('400 invalid_request');
+    expect(refusal(await phone.act({ type: 'key', key: '3' }))).toBe('403 key_not_allowed');
+    expect((await phone.act({ type: 'swipe', from: [540, 900], to: [540, 2400] })).body.budget_remaining).toBe(997);
+  });
+
   it('stop at the ceiling, which is checked before the allowlist and spares looks', async () => {
     const phone = await lease(COUNTER, { caveats: { phone_allowed_apps: [COUNTER], phone_max_actions: 2 } });
     expect(refusal(await phone.batch([tap('Increment'), tap('Increment')]))).toBe('403 max_actions');
@@ -241,6 +274,8 @@ describe('actions', () => {
     ]) {
       expect(await lacked(call())).toBe('403 permission_denied phone.grant');
     }
+    await phone.act(tap('to'));
+    expect(JSON.stringify(await phone.trace())).not.toContain('take pictures');
     expect((await phone.act({ type: 'back' })).body.package).toBe(COUNTER);
   });
 });

@@ -30,6 +30,13 @@ describe('a bad request names its cause and changes nothing', () => {
 
   it.each<[string, () => Promise<any>, string, string]>([
     ['malformed JSON', act('{"type": "type", "text": "hunter2'), '400 invalid_request', 'body'],
+    ['Latin-1', act(Buffer.from('{"type": "type", "text": "Grüße"}', 'latin1')), '400 invalid_request', 'UTF-8'],
+    [
+      'a point outside its frame',
+      act({ type: 'tap', target: { x: 9, y: 1, of: [5, 5] } }),
+      '400 invalid_request',
+      'frame',
+    ],
     ['a list for a body', act([]), '400 invalid_request', 'body'],
     ['null for a body', act('null'), '400 invalid_request', 'body'],
     [

@@ -60,6 +60,16 @@ describe('state', () => {
     await fabric.http('POST', `/phone/devices/${device}/release`, agent.owner);
     expect(await (await open(fabric, stranger, { launch: NOTES, device })).text()).not.toContain('Kept');
   });
+
+  it('is kept on no more phones than the operator allows an owner', async () => {
+    const api = await fabric.startApi({ PHONE_MAX_KEPT_PER_OWNER: '1' });
+    const agent = await fabric.grant(PERSIST);
+    await (await open(api, agent, { state: 'persistent', device: 'mock-1' })).end();
+    expect((await start(api, agent, { state: 'persistent', device: 'mock-2' })).body.message).toContain('may keep 1');
+    const { devices } = (await admin(fabric, 'GET', '/phone/pool')).body;
+    expect(devices.map((device) => device.reason)).toEqual([`Kept for ${agent.owner.id}`, null]);
+    await api.close();
+  });
 });
 
 describe('text in a forbidden app', () => {

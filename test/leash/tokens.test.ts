@@ -90,6 +90,19 @@ describe('a token', () => {
     );
   });
 
+  it("shows its agent none of another owner's sessions, and has a bounded number of descendants", async () => {
+    const [one, other] = [await fabric.grant({ subject: 'shared' }), await fabric.grant({ subject: 'shared' })];
+    await open(fabric, other);
+    expect((await fabric.http('GET', '/phone/sessions/mine', one)).body.sessions).toEqual([]);
+    await fabric.db.query('UPDATE balances SET tree_bytes = 64 * 1024 * 1024 - 1000 WHERE token_id = $1', [
+      one.tokenId,
+    ]);
+    const child = await delegate(fabric, one, { subject: 'last' });
+    expect(refusal(await fabric.http('POST', '/tokens/attenuate', { ...child, body: { subject: 'x' } }))).toBe(
+      '413 too_large',
+    );
+  });
+
   it('goes empty when its issuer is clamped, and comes back with the permission', async () => {
     const agent = await fabric.grant();
     const phone = await open(fabric, agent);

@@ -176,8 +176,8 @@ describe('a point', () => {
   });
 
   it('outside the screen or its frame is refused', () => {
-    expect(failure(() => chat.resolve({ x: 100, y: 1080 })).code).toBe('invalid_request');
-    expect(failure(() => chat.resolve({ x: 600, y: 10, of: [600, 270] })).code).toBe('invalid_request');
+    expect(failure(() => chat.resolve({ x: 100, y: 1081 })).code).toBe('invalid_request');
+    expect(failure(() => chat.resolve({ x: 601, y: 10, of: [600, 270] })).code).toBe('invalid_request');
   });
 });
 
