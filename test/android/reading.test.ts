@@ -4,7 +4,7 @@ import sharp from 'sharp';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import type { Phone } from '../../activities/devices/phone.js';
 import { decodeDump } from '../../core/screen/decode.js';
-import { parseDump } from '../../core/screen/parse.js';
+import { DUMP_LIMITS, parseDump } from '../../core/screen/parse.js';
 import type { PhoneUser } from '../support/phone-user.js';
 import {
   BANK,
@@ -156,6 +156,19 @@ describeAndroid('reading an Android phone', (rig) => {
         expect(sim.quirks.dumps).toHaveLength(7);
       },
     );
+
+    it('refuses a dump that is over the limit without reading it again', async () => {
+      const depth = DUMP_LIMITS.depth + 1;
+      sim.quirks = {
+        rawXml: `<hierarchy>${'<node bounds="[0,0][9,9]">'.repeat(depth)}${'</node>'.repeat(depth)}</hierarchy>`,
+      };
+      sim.commands = [];
+      await expect(user.texts()).rejects.toMatchObject({
+        code: 'device_error',
+        message: expect.stringContaining('limit'),
+      });
+      expect(sim.ran('uiautomator')).toHaveLength(1);
+    });
 
     it('reads the same tree past a stack trace and a status line, and leaves no file behind', async () => {
       sim.quirks = {};

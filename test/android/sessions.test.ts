@@ -6,22 +6,28 @@ import { admin, open, refusal, start, tap } from '../support/agent.js';
 import { buildApk } from '../support/apk.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
-import { type Enrolled, enrol } from './pool.js';
+import { type Enrolled, enrol, watch } from './pool.js';
 import { BANK, COUNTER, describeAndroid, GALLERY, NOTES, TRANSPORTS } from './rig.js';
 
 const SAMPLE = 'org.sample.shop';
 const SCREENS = process.env.PHONE_TEST_SCREENS;
+const PAGES_COMPARED = 8;
 const type = (id: string, text: string) => ({ type: 'type', target: { text: id }, text });
 
 describeAndroid('sessions on Android phones', (rig) => {
   let fabric: Fabric;
   const phones: Record<string, Enrolled> = {};
   beforeAll(async () => {
-    fabric = await startFabric({ devices: 1, env: { ANDROID_ADB_SERVER_PORT: String(rig.port) } });
+    fabric = await startFabric({
+      devices: 1,
+      env: { ANDROID_ADB_SERVER_PORT: String(rig.port), PHONE_MOCK_SCREENS: SCREENS ?? '' },
+    });
     const dumps = SCREENS ? await loadDumps(SCREENS) : [];
     for (const name of TRANSPORTS) phones[name] = await enrol(fabric, await rig.simulateFor(name, { dumps }));
   });
   afterAll(() => fabric?.close());
+
+  const mockIsFree = () => watch(fabric, 'mock-1').becomes('free');
 
   async function lease(phone: Enrolled, apps: string[], launch?: string, permissions = ['phone.use']) {
     await phone.becomes('free');
@@ -113,16 +119,18 @@ describeAndroid('sessions on Android phones', (rig) => {
     });
 
     it.runIf(SCREENS)('shows real dumps as the mock phone shows them', async () => {
-      const session = await lease(phones[transport], [GALLERY], GALLERY);
-      const first = await session.text();
-      const { body } = await session.act({ type: 'key', key: 'page_down', observe: 'text' });
-      expect(first).toContain('Play Store');
-      expect(body.observation.tree).not.toContain('Play Store');
+      const android = await lease(phones[transport], [GALLERY], GALLERY);
+      await mockIsFree();
+      const mock = await open(fabric, android.holder, { device: 'mock', launch: GALLERY });
+      onTestFinished(async () => void (await mock.end()));
+      const turnPage = async (session: typeof mock) =>
+        (await session.act({ type: 'key', key: 'page_down', observe: 'text' })).body.observation.tree;
+      for (let page = 0; page < PAGES_COMPARED; page++) expect(await turnPage(android)).toBe(await turnPage(mock));
     });
   });
 
   it('shares one fabric between mock and Android phones', async () => {
-    await phones.shell.becomes('free');
+    await Promise.all([phones.shell.becomes('free'), mockIsFree()]);
     const holder = await fabric.grant();
     const sessions = [
       await open(fabric, holder, { device: 'mock', launch: COUNTER }),

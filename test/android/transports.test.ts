@@ -90,9 +90,11 @@ describeAndroid('connecting to an Android phone', (rig) => {
     expect(sim.resident.status).toBe('stopped');
     expect(await second.texts()).toContain('Count: 1');
     // As when the worker that started it is killed.
-    sim.resident.status = 'orphaned';
-    expect(await second.texts()).toContain('Count: 1');
-    expect(sim.resident.starts).toBe(3);
+    for (const status of ['orphaned', 'blind'] as const) {
+      sim.resident.status = status;
+      expect(await second.texts()).toContain('Count: 1');
+    }
+    expect(sim.resident.starts).toBe(4);
   });
 
   it('settles on one server when two workers connect at once', async () => {

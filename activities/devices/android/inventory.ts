@@ -11,7 +11,7 @@ export interface InstalledPackage {
   isReplaceable: boolean;
 }
 
-export interface Inventory {
+interface Inventory {
   packages: InstalledPackage[];
   /** What a user can open or has installed, as against the system's own machinery. */
   userApps: string[];

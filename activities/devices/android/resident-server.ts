@@ -12,6 +12,7 @@ export const STOP_SERVER = sh`am force-stop ${SERVER_PACKAGE}`;
 
 const START_TIMEOUT_MS = 30_000;
 const SETTLE_READS = 8;
+const BLIND_READS_BEFORE_RESTART = 2;
 const RUNNER = `${TEST_PACKAGE}/androidx.test.runner.AndroidJUnitRunner`;
 const SETTINGS = {
   enableMultiWindows: true,
@@ -34,6 +35,7 @@ const errorCodeOf = ({ value, status }: Reply) => (value as { error?: string } |
 export class ResidentServer implements TreeSource {
   private readonly http: ResidentHttp;
   private sessionId?: string;
+  private blindReads = 0;
   private starting?: Promise<void>;
   /** Set while the server lives on this process's connection. */
   private instrumentation?: object;
@@ -57,16 +59,12 @@ export class ResidentServer implements TreeSource {
     return this.starting;
   }
 
+  /** A server outlives the worker that started it, but loses its hold on the screen: it then fails, or sees nothing. */
   async readTree(settled: boolean): Promise<Reading> {
-    let xml = await this.source();
-    for (let read = 1; ; read++) {
-      const [, { text: windows }] = await this.link.ask([settled ? PAUSE : sh`:`, WINDOW_DUMP]);
-      if (typeof xml !== 'string') return { ...xml, windows };
-      if (!settled || read === SETTLE_READS) return { xml, windows };
-      const previous = xml;
-      xml = await this.source();
-      if (xml === previous) return { xml, windows };
-    }
+    if (this.blindReads >= BLIND_READS_BEFORE_RESTART) await this.start();
+    const reading = await this.readUntilStill(settled);
+    this.blindReads = 'xml' in reading && reading.xml.includes(' package=') ? 0 : this.blindReads + 1;
+    return reading;
   }
 
   /** Sets the text of the focused field of this app, and of no other. */
@@ -91,10 +89,22 @@ export class ResidentServer implements TreeSource {
     if (this.instrumentation) await this.link.ask([STOP_SERVER], 2000).catch(() => {});
   }
 
+  private async readUntilStill(settled: boolean): Promise<Reading> {
+    let xml = await this.source();
+    for (let read = 1; ; read++) {
+      const [, { text: windows }] = await this.link.ask([settled ? PAUSE : sh`:`, WINDOW_DUMP]);
+      if (typeof xml !== 'string') return { ...xml, windows };
+      if (!settled || read === SETTLE_READS) return { xml, windows };
+      const previous = xml;
+      xml = await this.source();
+      if (xml === previous) return { xml, windows };
+    }
+  }
+
   private async source(): Promise<string | { fault: string }> {
     const ask = () => this.inSession('/source').catch(() => undefined);
     let reply = await ask();
-    if (!reply || isBroken(reply)) {
+    if (!reply) {
       await this.start();
       reply = await ask();
     }
@@ -128,6 +138,7 @@ export class ResidentServer implements TreeSource {
     await this.link.ask([STOP_SERVER, PREPARE]);
     this.http.close();
     this.sessionId = undefined;
+    this.blindReads = 0;
     const running = await this.link.spawn(
       sh`am instrument -w --no-hidden-api-checks -e disableAnalytics true ${RUNNER}`,
     );
@@ -150,9 +161,4 @@ export class ResidentServer implements TreeSource {
       await this.link.ask([PAUSE]);
     }
   }
-}
-
-/** The server outlives the worker that started it, but loses its hold on the screen. */
-function isBroken({ status, value }: Reply): boolean {
-  return status === 500 && /UiAutomation|DeadObject/.test(String((value as { message?: string } | null)?.message));
 }

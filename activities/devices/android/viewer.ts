@@ -41,6 +41,7 @@ function treesIn(reading: Reading): ScreenWindow[] | string {
     // Appium's server can add any app's toast to the source, labelled as Settings.
     return parseDump(reading.xml).windows.filter(({ root }) => root?.className !== 'android.widget.Toast');
   } catch (error) {
+    if (error instanceof FabricError && error.code === 'too_large') throw deviceError(error.message);
     return messageOf(error).replace(/\.$/, '');
   }
 }

@@ -10,7 +10,7 @@ const BANNER = 'device::ro.product.name=sim;ro.product.model=sim;ro.product.devi
 const [AUTH_TOKEN, AUTH_PUBLIC_KEY] = [1, 3];
 
 /** Gives what will serve the stream, or nothing to refuse it. */
-export type Services = (service: string) => ((stream: Duplex) => void) | undefined;
+type Services = (service: string) => ((stream: Duplex) => void) | undefined;
 
 /** One adb server's connection: packets in, streams out. */
 class Connection {

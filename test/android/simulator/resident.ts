@@ -15,8 +15,8 @@ const failure = (status: number, error: string, message: string): Answer => [
 
 /** The routes of Appium's server that the driver uses, with their habits. */
 export class Resident {
-  /** `orphaned` is a server whose `am instrument` has died: it answers, and can read nothing. */
-  status: 'stopped' | 'running' | 'orphaned' = 'stopped';
+  /** `orphaned` is a server whose `am instrument` has died: it answers, with errors or, if `blind`, an empty tree. */
+  status: 'stopped' | 'running' | 'orphaned' | 'blind' = 'stopped';
   starts = 0;
   refusesText = false;
   private session?: { id: string; settings: Record<string, unknown>; elements: Map<string, string | undefined> };
@@ -78,6 +78,7 @@ export class Resident {
     if (!session || session.id !== id) return failure(404, 'invalid session id', 'The session is not known');
     if (route === '/appium/settings') return [200, Object.assign(session.settings, body.settings) && null];
     if (this.status === 'orphaned') return failure(500, 'unknown error', 'UiAutomation not connected');
+    if (this.status === 'blind') return [200, '<hierarchy width="1080" height="2400"></hierarchy>'];
     if (route === '/source') return [200, sourceXml(this.phone, session.settings)];
 
     const focused = nodesOf(this.phone.screen).findLast((node) => node.focused);

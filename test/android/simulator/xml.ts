@@ -24,6 +24,7 @@ function element(node: UiNode, forAppium: boolean): string {
     selected: Boolean(node.selected),
     bounds: boundsText(node.bounds),
     hint: node.hint ?? '',
+    'drawing-order': node.drawingOrder ?? 0,
     ...(forAppium && { displayed: true, 'showing-hint': showsHint }),
   };
   const tag = forAppium ? node.className.replace(/[^\w.]/g, '.') || 'android.view.View' : 'node';
