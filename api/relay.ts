@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import pLimit, { type LimitFunction } from 'p-limit';
@@ -152,6 +153,8 @@ export class Relay {
           logged = true;
         }
         if (signal.aborted) return;
+        // The SDK leaves a listener on the signal for each send. They go with the call.
+        setMaxListeners(0, signal);
         await check();
         await sleep(RESEND_MS);
       }

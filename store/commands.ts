@@ -93,8 +93,11 @@ export async function readProgress({ db, keyring }: Store, id: string): Promise<
   return row && progressOf(keyring, id, row);
 }
 
+// A renewal can arrive after its caller has been answered, so it never revives a call that lapsed before it began.
 const RENEW = prepared(`
-  UPDATE commands c SET wanted_until = clock_timestamp() + ${WANTED_FOR} FROM sessions s WHERE c.id = $1 AND s.id = c.session_id
+  UPDATE commands c SET wanted_until = CASE
+    WHEN c.admitted OR c.wanted_until > clock_timestamp() THEN clock_timestamp() + ${WANTED_FOR} ELSE c.wanted_until END
+  FROM sessions s WHERE c.id = $1 AND s.id = c.session_id
   RETURNING c.finished, c.admitted, s.seq, s.end_reason,
     EXISTS (
       SELECT FROM workers w WHERE seen_at > now() - interval '3 seconds' AND s.id = ANY (running_sessions) AND worker_connected(w.id)

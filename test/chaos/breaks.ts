@@ -85,7 +85,7 @@ export const BREAKS: Record<string, Break> = {
   },
   cap: {
     check: 'leases',
-    patches: [patchIn('dist/store/leasing.js')('request.maxSessions ?? Infinity', 'Infinity')],
+    patches: [patchIn('dist/store/leasing.js')('fabric.active >=', '0 >=')],
   },
   allowlist: {
     check: 'confinement',

@@ -32,19 +32,19 @@ export interface ClusterOptions {
   patches?: Patch[];
 }
 
+export function patchedText(folder: string, { file, find, replace }: Patch): string {
+  const pieces = readFileSync(join(folder, file), 'utf8').split(find);
+  if (pieces.length === 2) return pieces.join(replace);
+  throw new Error(`A patch no longer applies: ${file} holds ${JSON.stringify(find)} ${pieces.length - 1} times`);
+}
+
 /** A copy, so that it can be patched, and a rebuild cannot change it between two restarts. Returns its CLI. */
 function copyPackage(folder: string, patches: Patch[]): string {
   for (const part of ['package.json', 'dist', 'store/migrations']) {
     cpSync(packagePath(part), join(folder, part), { recursive: true });
   }
   symlinkSync(packagePath('node_modules'), join(folder, 'node_modules'));
-  for (const { file, find, replace } of patches) {
-    const pieces = readFileSync(join(folder, file), 'utf8').split(find);
-    if (pieces.length !== 2) {
-      throw new Error(`A patch no longer applies: ${file} holds ${JSON.stringify(find)} ${pieces.length - 1} times`);
-    }
-    writeFileSync(join(folder, file), pieces.join(replace));
-  }
+  for (const patch of patches) writeFileSync(join(folder, patch.file), patchedText(folder, patch));
   return join(folder, 'dist/cli/main.js');
 }
 

@@ -71,6 +71,25 @@ export const processes: Suite = {
       return { answered };
     },
 
+    async 'worker-paused-in-step'(cluster) {
+      const session = await lease(cluster);
+      const call = session.act(INCREMENT);
+      const worker = await session.worker();
+      await until('the phone is tapped', session.taps);
+
+      worker.pause();
+      const elapsed = stopwatch();
+      assert.equal(refusal(await call), '502 outcome_unknown');
+      await patiently(() => session.observe());
+      const resumed = elapsed();
+
+      worker.resume();
+      assert.equal((await session.increment()).seq, 5);
+      await finish(cluster, session);
+      assert.deepEqual([(await session.trace())[2].detail, await session.taps()], ['outcome_unknown', 2]);
+      return { resumed };
+    },
+
     async 'worker-stopped'(cluster) {
       const sessions = await Promise.all([lease(cluster), lease(cluster)]);
       const [tapping, waiting] = sessions;
