@@ -10,7 +10,7 @@ function edit(phone: PhoneState, text: string) {
 }
 
 function press(phone: PhoneState, code: string) {
-  const key = keyNamed(code);
+  const key = keyNamed(Number(code) || code);
   const covering = phone.extraWindows.findLast((window) => window.takesFocus);
   if (code === 'KEYCODE_WAKEUP') phone.isAwake = true;
   if (!key) return;
