@@ -72,7 +72,7 @@ export class SimulatedPhone extends PhoneState {
     this.services.push(service);
     if (service === 'tcp:6790' && this.resident.status !== 'stopped')
       return (stream: Duplex) => this.resident.serve(stream);
-    const [, kind, command] = service.match(/^(shell,v2[^:]*|exec):(.*)$/s) ?? [];
+    const [, kind, command = ''] = service.match(/^(shell,v2[^:]*|exec):(.*)$/s) ?? [];
     if (!kind) return undefined;
     const onInput = (text: string) => this.requests.push({ script: text.replace(/^\d+\n/, '') });
     return (stream: Duplex) => this.shells.serve(stream, command, { framed: kind !== 'exec', uid: this.uid, onInput });

@@ -36,9 +36,9 @@ function combine(phone: PhoneState, keys: string) {
 }
 
 export function input(phone: PhoneState, [verb, ...args]: string[]): Result {
-  const [x, y, toX, toY, durationMs] = args.map(Number);
+  const [x = 0, y = 0, toX = 0, toY = 0, durationMs = 300] = args.map(Number);
   const at = { x, y };
-  if (verb === 'text') return type(phone, args[0]);
+  if (verb === 'text') return type(phone, args[0] ?? '');
   if (verb === 'tap') phone.touch(at, { type: 'tap', at });
   else if (verb === 'swipe') phone.touch(at, { type: 'swipe', from: at, to: { x: toX, y: toY }, durationMs });
   else if (verb === 'keyevent') for (const code of args) press(phone, code);

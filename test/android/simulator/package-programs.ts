@@ -27,7 +27,8 @@ function parseIntent(args: string[]) {
   const extras: [string, string | number | boolean][] = [];
   for (const rest = [...args]; rest.length > 0; ) {
     const flag = rest.shift() as string;
-    if (Object.hasOwn(EXTRAS, flag)) extras.push([rest.shift() as string, EXTRAS[flag](rest.shift() as string)]);
+    const read = EXTRAS[flag];
+    if (read) extras.push([rest.shift() as string, read(rest.shift() as string)]);
     else if (/^-[adcnpf]$/.test(flag)) options[flag] = rest.shift();
     else if (!['-W', '--brief'].includes(flag)) throw new Error(`Unknown option: ${flag}`);
   }
@@ -115,7 +116,7 @@ function list(phone: PhoneState, flags: string[]): Result {
 
 export function pm(context: Context, [verb, ...args]: string[]): Result | Promise<Result> {
   const { phone } = context;
-  const [name] = args;
+  const [name = ''] = args;
   if (verb === 'query-activities') return queryActivities(phone, args);
   if (verb === 'resolve-activity') return resolveActivity(phone, args);
   if (verb === 'install') return install(context, args);
@@ -131,7 +132,7 @@ export function pm(context: Context, [verb, ...args]: string[]): Result | Promis
 /** As on Android, a start that fails exits 0. */
 function start(phone: PhoneState, args: string[]): Result {
   const { intent, component: target = '' } = parseIntent(args);
-  const [app, name] = target.split('/');
+  const [app = '', name = ''] = target.split('/');
   const starting = `Starting: Intent { act=${intent.action} cmp=${target} }`;
   if (!name.startsWith(`${app}.`) || !phone.machine.apps.some((it) => it.package === app)) {
     return { out: `${starting}\nError type 3\nError: Activity class {${target}} does not exist.` };
@@ -153,7 +154,7 @@ export async function am({ phone, resident, caller }: Context, [verb, ...args]: 
   else if (verb !== 'force-stop') throw new Error(`Unknown command: ${verb}`);
   else if (args[0] === SERVER) resident.stop();
   else {
-    phone.apply({ type: 'stop', package: args[0] });
+    phone.apply({ type: 'stop', package: args[0] ?? '' });
     phone.extraWindows = phone.extraWindows.filter(
       (it) => it.package !== args[0] && !it.title.endsWith(`: ${args[0]}`),
     );

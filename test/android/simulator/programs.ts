@@ -22,7 +22,7 @@ type Program = (context: Context, args: string[]) => Result | undefined | Promis
 const SEVERAL_DISPLAYS =
   '[Warning] Multiple displays were found, but no display id was specified! Defaulting to the first\n';
 
-const uiautomator: Program = ({ phone, resident }, [, path]) => {
+const uiautomator: Program = ({ phone, resident }, [, path = '']) => {
   const fault = phone.quirks.dumps?.shift();
   // Only one client may hold UiAutomation.
   if (fault === 'killed' || resident.status === 'running') return { err: 'Killed', status: 137 };
@@ -66,7 +66,7 @@ const nc: Program = ({ phone, resident, uid }, args) => {
   return isRefused ? { err: 'nc: connect: Connection refused', status: 1 } : {};
 };
 
-const service: Program = ({ phone }, [, , method, ...parcel]) => {
+const service: Program = ({ phone }, [, , method = '', ...parcel]) => {
   const [clear, has] = phone.apiLevel >= 31 ? ['3', '6'] : ['2', '5'];
   const types = parcel.filter((_, index) => index % 2 === 0).join(' ');
   const expected = phone.apiLevel >= 34 ? 's16 s16 i32 i32' : phone.apiLevel >= 29 ? 's16 i32' : 's16';
@@ -115,9 +115,9 @@ export const PROGRAMS: Record<string, Program> = {
   id: ({ uid }) => ({ out: String(uid) }),
   ime: () => ({ out: `${SYSTEM_PACKAGES.keyboard}/.LatinIME` }),
   sm: () => ({ out: 'public:253,80 mounted 1A2B-3C4D' }),
-  getprop: ({ phone }, [name]) => ({ out: phone.properties.get(name) }),
-  setprop: ({ phone }, [name, value]) => void phone.properties.set(name, value),
-  su: (context, [user, ...command]) =>
+  getprop: ({ phone }, [name = '']) => ({ out: phone.properties.get(name) }),
+  setprop: ({ phone }, [name = '', value = '']) => void phone.properties.set(name, value),
+  su: (context, [user = '0', ...command]) =>
     context.phone.root === 'none'
       ? { err: 'su: inaccessible or not found', status: 127 }
       : runProgram({ ...context, uid: Number.parseInt(user, 10) }, command),
@@ -127,7 +127,7 @@ export const PROGRAMS: Record<string, Program> = {
   sha256sum: ({ phone }, [path]) => ({
     out: `${[...phone.packages.values()].find((it) => it.path === path)?.sha256}  ${path}`,
   }),
-  cat: ({ phone }, [path]) =>
+  cat: ({ phone }, [path = '']) =>
     phone.files.has(path)
       ? { out: phone.files.get(path) }
       : { err: `cat: ${path}: No such file or directory`, status: 1 },
@@ -151,13 +151,15 @@ export const PROGRAMS: Record<string, Program> = {
 };
 
 export async function runProgram(context: Context, command: string[]): Promise<Result> {
-  const [name, ...args] = command;
+  const [name = '', ...args] = command;
+  const program = PROGRAMS[name];
+  if (!program) return { err: `${name}: inaccessible or not found`, status: 127 };
   const { ignored, failing } = context.phone.quirks;
   const isAmong = (prefixes: string[] = []) => prefixes.some((prefix) => command.join(' ').startsWith(prefix));
   if (isAmong(ignored)) return {};
   try {
     if (isAmong(failing)) throw new Error(args.join(' '));
-    return (await PROGRAMS[name](context, args)) ?? {};
+    return (await program(context, args)) ?? {};
   } catch (error) {
     return { err: `Exception occurred while executing '${name}':\n${error}`, status: 255 };
   }
