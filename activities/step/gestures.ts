@@ -72,7 +72,7 @@ export async function proposeTyping(context: StepContext, request: ActionOf<'typ
   if (!(await context.phone.canType(text))) {
     throw new FabricError(
       'unsupported_text',
-      'This phone cannot type some of those characters, so nothing was typed. Use ASCII.',
+      'This phone cannot type some of those characters, so nothing was typed. Use printable ASCII, and the keys tab and enter.',
     );
   }
   return action(

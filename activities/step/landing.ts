@@ -42,9 +42,15 @@ async function crashOf({ phone, lease }: StepContext, app: string | null, after:
   return log !== null || dialogAbout ? crashed(suspect, log) : undefined;
 }
 
-export async function perform(context: StepContext, input: Input, before: Foreground, fences: Fences): Promise<Ending> {
+async function land(
+  context: StepContext,
+  input: Input,
+  before: Foreground,
+  landed: Foreground,
+  fences: Fences,
+): Promise<Ending> {
   const { phone, lease } = context;
-  let after = await phone.perform(input, fences.admitted);
+  let after = landed;
   const crash = await crashOf(context, appActedOn(input, before), after, fences);
   if (crash) after = await phone.foreground();
 
@@ -59,6 +65,18 @@ export async function perform(context: StepContext, input: Input, before: Foregr
     return { trespass: lacking('phone.grant'), into: after.package };
   }
   return { foreground: after };
+}
+
+export async function perform(context: StepContext, input: Input, before: Foreground, fences: Fences): Promise<Ending> {
+  const { phone } = context;
+  const landed = await phone.perform(input, fences.admitted).catch((error) => {
+    if (input.type !== 'type' || !(error instanceof FabricError) || error.code !== 'device_error') throw error;
+    return error;
+  });
+  if (!(landed instanceof FabricError)) return land(context, input, before, landed, fences);
+  // Typing stops if the tap that focuses the field leads elsewhere, and that entry is checked like any other.
+  const ending = await land(context, input, before, await phone.foreground(), fences);
+  return 'foreground' in ending ? { failure: landed } : ending;
 }
 
 export function action(context: StepContext, input: Input, before: Foreground): Proposal {
