@@ -84,7 +84,7 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
       (await import('./mcp/http.js')).createMcpEndpoint({
         transport: (call) => dispatcher.dispatch(call),
         log,
-        ...{ endSession: (id: string) => endSessionById(store.db, id) },
+        endSession: (id) => endSessionById(store.db, id),
       });
     const app = createApp({
       services,

@@ -24,10 +24,11 @@ export class ApiError extends FabricError {
     this.retryAfterSeconds = retryAfterSeconds;
     this.idempotencyKey = idempotencyKey;
   }
-}
 
-export function invalidRequest(field: string, problem: string): ApiError {
-  return new ApiError({ ok: false, error: 'invalid_request', message: `${field}: ${problem}`, details: { field } });
+  /** An error that was raised on this side, in the form of the API's own. */
+  static of(error: FabricError, circumstances?: Circumstances): ApiError {
+    return error instanceof ApiError ? error : new ApiError({ ok: false, ...error.toFailure() }, circumstances);
+  }
 }
 
 /** No answer came from the API. Any other error that a transport throws reaches the caller as it is. */

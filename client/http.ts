@@ -1,6 +1,6 @@
 import { API_PREFIX, type Call, type Reply, ROUTES, type Route } from '../core/api/routes.js';
-import { messageOf } from '../core/errors.js';
-import { invalidRequest, LinkError } from './errors.js';
+import { invalidRequest, messageOf } from '../core/errors.js';
+import { ApiError, LinkError } from './errors.js';
 
 /** What HTTP adds to a call and to its reply. Other transports may ignore both. */
 export type LinkCall = Call & { signal?: AbortSignal; lastEventId?: string };
@@ -10,17 +10,19 @@ export type Link = (call: LinkCall) => Promise<LinkReply>;
 const FAILED_BEFORE_SENDING =
   /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_CERT|ERR_SSL_WRONG_VERSION|CERT_|.*SELF_SIGNED|UNABLE_TO_(GET|VERIFY))/;
 
+const refusal = (field: string, problem: string) => ApiError.of(invalidRequest(field, problem));
+
 function apiRoot(url: string): string {
   const parsed = URL.canParse(url) ? new URL(url) : undefined;
   if (!parsed || !/^https?:$/.test(parsed.protocol) || parsed.username || parsed.password)
-    throw invalidRequest('url', 'must be an http or https address, such as http://127.0.0.1:8080');
+    throw refusal('url', 'must be an http or https address, such as http://127.0.0.1:8080');
   const path = parsed.pathname.replace(/\/+$/, '');
   return parsed.origin + (path.endsWith(API_PREFIX) ? path : path + API_PREFIX);
 }
 
 function pathOf({ method, path }: Route, { id = '', input }: Call): string {
   // A URL would resolve these to another route.
-  if (path.includes('{id}') && /^\.{0,2}$/.test(id)) throw invalidRequest('id', 'must not be empty, "." or ".."');
+  if (path.includes('{id}') && /^\.{0,2}$/.test(id)) throw refusal('id', 'must not be empty, "." or ".."');
   const filled = path.replace('{id}', encodeURIComponent(id));
   if (method !== 'GET') return filled;
   const query = new URLSearchParams();
@@ -30,7 +32,7 @@ function pathOf({ method, path }: Route, { id = '', input }: Call): string {
 
 // fetch would put a malformed credential into its own error message.
 function headerValue(field: string, value: string | undefined): string | undefined {
-  if (value && !/^[ -~]+$/.test(value)) throw invalidRequest(field, 'must be one line of printable ASCII');
+  if (value && !/^[ -~]+$/.test(value)) throw refusal(field, 'must be one line of printable ASCII');
   return value;
 }
 

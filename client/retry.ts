@@ -1,5 +1,5 @@
 import { ROUTES, type Route, type RouteName } from '../core/api/routes.js';
-import { type ErrorCode, type FabricError, outcomeUnknown, unavailable } from '../core/errors.js';
+import { type ErrorCode, outcomeUnknown, unavailable } from '../core/errors.js';
 import { ApiError, type ApiErrorBody, LinkError } from './errors.js';
 import type { Link, LinkCall, LinkReply } from './http.js';
 
@@ -40,12 +40,11 @@ function mayRetry(call: LinkCall, failure: ApiError | LinkError, retriesMade: nu
 }
 
 function finalError(call: LinkCall, last: ApiError | LinkError, lost: LinkError | undefined): ApiError {
-  const own = (error: FabricError) => new ApiError({ ok: false, ...error.toFailure() }, call);
   const hasEffect = ROUTES[call.route].method !== 'GET' && !call.apk;
   if (lost && hasEffect && (last instanceof LinkError || AT_THE_DOOR.includes(last.code)))
-    return own(outcomeUnknown(lost.message));
+    return ApiError.of(outcomeUnknown(lost.message), call);
   if (last instanceof ApiError) return last;
-  if (!lost) return own(unavailable(last.message));
+  if (!lost) return ApiError.of(unavailable(last.message), call);
   return new ApiError({ ok: false, error: 'unavailable', message: `${last.message} Send the call again shortly.` });
 }
 

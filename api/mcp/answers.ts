@@ -2,6 +2,7 @@ import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import { ApiError } from '../../client/errors.js';
 import type { ActResult, Observation, Session, StepResult } from '../../core/api/resources.js';
 import type { FabricError } from '../../core/errors.js';
+import type { ToolCall } from './calls.js';
 
 /** The API's answers, as a model reads them. */
 
@@ -9,8 +10,9 @@ export type Content = CallToolResult['content'];
 
 export const said = (text: string): Content => [{ type: 'text', text }];
 
-export function errorContent(error: FabricError): Content {
-  return said(JSON.stringify(error instanceof ApiError ? error.body : { ok: false, ...error.toFailure() }));
+export function errorContent(error: FabricError, { requestId }: ToolCall): Content {
+  const { body } = ApiError.of(error);
+  return said(JSON.stringify({ ...body, requestId: body.requestId ?? requestId }));
 }
 
 export function allowance({ budget_remaining, actions_remaining }: StepResult): string {

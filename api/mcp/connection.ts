@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
+import { decodeJwt } from 'jose';
 import type { Logger } from 'pino';
 import { PhoneFabric } from '../../client/index.js';
 import type { Transport } from '../../core/api/routes.js';
@@ -20,6 +21,14 @@ export interface Credentials {
   token: string;
 }
 
+export interface Surroundings {
+  transport: Transport;
+  /** Ends a phone session without any credential. */
+  endSession(sessionId: string): Promise<void>;
+  log: Logger;
+}
+
+const expiryMsOf = ({ jwt }: Credentials) => (decodeJwt(jwt).exp ?? 0) * 1000;
 const digest = (secret: string) => createHash('sha256').update(secret).digest('hex');
 
 /** One MCP session over HTTP. It outlives its phone, so a client that returns is told what happened meanwhile. */
@@ -29,13 +38,16 @@ export class Connection {
   private readonly streams = new Set<ServerResponse>();
   private streamDropped = false;
   private timer?: NodeJS.Timeout;
+  private jwtExpiryMs: number;
 
+  /** The caller has verified the credentials, here and in `renew`. */
   constructor(
     readonly principal: string,
     private credentials: Credentials,
     choice: PhoneChoice,
-    private readonly context: { transport: Transport; log: Logger; patience: Patience },
+    private readonly context: Surroundings & { patience: Patience },
   ) {
+    this.jwtExpiryMs = expiryMsOf(credentials);
     const transport: Transport = (call) => context.transport({ ...call, ...this.credentials });
     this.lease = new Lease(new PhoneFabric({ transport, ...credentials }), choice);
   }
@@ -45,12 +57,25 @@ export class Connection {
     return this.responses.size === 0 && this.timer === undefined;
   }
 
+  get hasExpired(): boolean {
+    return Date.now() >= this.jwtExpiryMs;
+  }
+
   has(name: keyof Credentials, given: Credentials): boolean {
     return digest(given[name]) === digest(this.credentials[name]);
   }
 
   renew(credentials: Credentials): void {
     this.credentials = credentials;
+    this.jwtExpiryMs = expiryMsOf(credentials);
+  }
+
+  /** Treats the client as gone, unless it is soon back with a newer JWT. */
+  turnAway(): void {
+    if (this.streamDropped || this.isAbandoned) return;
+    this.streamDropped = true;
+    for (const stream of this.streams) stream.destroy();
+    this.awaitReturn();
   }
 
   /** The client counts as present while any response to it is open. */
@@ -61,9 +86,7 @@ export class Connection {
     const closed = () => {
       this.responses.delete(response);
       if (this.streams.delete(response)) this.streamDropped = true;
-      if (this.responses.size > 0) return;
-      const { reconnectMs, idleMs } = this.context.patience;
-      this.timer = setTimeout(() => this.release(), this.streamDropped ? reconnectMs : idleMs).unref();
+      this.awaitReturn();
     };
     if (response.closed) closed();
     else response.on('close', closed);
@@ -74,7 +97,10 @@ export class Connection {
     this.endStreams();
     this.streams.add(response);
     response.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-store' }).flushHeaders();
-    const keepAlive = setInterval(() => response.write(':\n\n'), KEEP_ALIVE_MS).unref();
+    const keepAlive = setInterval(
+      () => (this.hasExpired ? response.destroy() : response.write(':\n\n')),
+      KEEP_ALIVE_MS,
+    ).unref();
     response.on('close', () => clearInterval(keepAlive));
   }
 
@@ -90,6 +116,13 @@ export class Connection {
     await this.close();
   }
 
+  private awaitReturn(): void {
+    if (this.responses.size > 0) return;
+    const { reconnectMs, idleMs } = this.context.patience;
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.release(), this.streamDropped ? reconnectMs : idleMs).unref();
+  }
+
   private endStreams(): void {
     for (const stream of this.streams) stream.destroy();
     this.streams.clear();
@@ -98,7 +131,18 @@ export class Connection {
   private async release(): Promise<void> {
     clearTimeout(this.timer);
     this.timer = undefined;
-    await this.lease.release().catch((error) => {
+    // The agent's own call also tells the lease of an earlier kill. It is refused once the JWT has expired or the
+    // agent is suspended, and the lease then learns how its session ended from its next call.
+    if (
+      await this.lease.release().then(
+        () => true,
+        () => false,
+      )
+    )
+      return;
+    const { sessionId } = this.lease;
+    if (!sessionId) return;
+    await this.context.endSession(sessionId).catch((error) => {
       this.context.log.warn({ cause: messageOf(error) }, "An MCP client's session could not be ended; its TTL will");
     });
   }

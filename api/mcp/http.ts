@@ -1,42 +1,27 @@
 import { randomUUID } from 'node:crypto';
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
 import { isInitializeRequest } from '@modelcontextprotocol/sdk/types.js';
-import type { Logger } from 'pino';
-import { ApiError, PhoneFabric } from '../../client/index.js';
-import type { Transport } from '../../core/api/routes.js';
+import type { Request, Response } from 'express';
+import { PhoneFabric } from '../../client/index.js';
 import { FabricError, unavailable } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
-import { Connection, type Credentials, type Patience } from './connection.js';
+import { credentialsOf } from '../http.js';
+import { Connection, type Credentials, type Patience, type Surroundings } from './connection.js';
 import { serveMcp } from './server.js';
 import { phoneChoice, TOOLS } from './tools.js';
 
 const LIMITS = { sessions: 10_000, sessionsPerPrincipal: 1000, reconnectMs: 3000, idleMs: 300_000 };
 
-type Request = IncomingMessage & { body?: unknown };
-
-interface McpEndpointOptions {
-  transport: Transport;
-  log: Logger;
-  limits?: Partial<typeof LIMITS>;
-}
-
-function credentialsOf({ headers }: Request): Credentials {
-  const jwt = /^Bearer +(\S+)$/i.exec(headers.authorization ?? '')?.[1];
-  const token = headers['x-capability-token'];
+function bothCredentialsOf(request: Request): Credentials {
+  const { jwt, token } = credentialsOf(request);
   if (!jwt) throw new FabricError('unauthorized', 'Send a JWT as "Authorization: Bearer <jwt>".');
   if (!token) throw new FabricError('invalid_capability', 'Send the capability token as X-Capability-Token.');
-  return { jwt, token: String(token) };
-}
-
-function refuse(response: ServerResponse, error: FabricError): void {
-  const body = error instanceof ApiError ? error.body : { ok: false, ...error.toFailure(), requestId: randomUUID() };
-  if (error.status === 429) response.setHeader('retry-after', '1');
-  response.writeHead(error.status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  return { jwt, token };
 }
 
 /** MCP over Streamable HTTP. Sessions live in this process, each bound to the capability token that opened it. */
-export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions) {
+export function createMcpEndpoint({ limits, ...surroundings }: Surroundings & { limits?: Partial<typeof LIMITS> }) {
+  const { transport } = surroundings;
   const { sessions, sessionsPerPrincipal, ...patience } = { ...LIMITS, ...limits } satisfies Patience;
   const connections = new Map<string, Connection>();
   let closed = false;
@@ -53,7 +38,7 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
     const { id: principal } = await authenticate(credentials);
     if (request.method !== 'POST' || !isInitializeRequest(request.body))
       throw new FabricError('invalid_request', 'Mcp-Session-Id: required, except on an initialize request');
-    const choice = validate(phoneChoice, Object.fromEntries(new URLSearchParams(request.url?.split('?')[1])));
+    const choice = validate(phoneChoice, Object.fromEntries(new URLSearchParams(request.url.split('?')[1])));
     makeRoom(
       [...connections].filter(([, it]) => it.principal === principal),
       sessionsPerPrincipal,
@@ -61,15 +46,25 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
     makeRoom([...connections], sessions);
     const [id, connection] = [
       randomUUID(),
-      new Connection(principal, credentials, choice, { transport, log, patience }),
+      new Connection(principal, credentials, choice, { ...surroundings, patience }),
     ];
     connections.set(id, connection);
     return [id, connection];
   }
 
-  async function resume(id: string, credentials: Credentials): Promise<[string, Connection]> {
+  async function discard(id: string, connection: Connection): Promise<void> {
+    connections.delete(id);
+    await connection.close();
+  }
+
+  async function resume(request: Request, id: string, credentials: Credentials): Promise<[string, Connection]> {
     const connection = connections.get(id);
-    if (connection?.has('token', credentials) && connection.has('jwt', credentials)) return [id, connection];
+    if (connection?.has('token', credentials) && connection.has('jwt', credentials)) {
+      if (!connection.hasExpired) return [id, connection];
+      // The request is refused below, but its phone is not left leased to a client that cannot use it.
+      if (request.method === 'DELETE') await discard(id, connection);
+      else connection.turnAway();
+    }
     await authenticate(credentials);
     if (!connection?.has('token', credentials))
       throw new FabricError('not_found', 'No such MCP session is open with these credentials. Initialize a new one.');
@@ -79,21 +74,21 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
   }
 
   // A server for each request, as in the SDK's stateless mode: a long-lived transport keeps every JSON answer it gave.
-  async function answer(connection: Connection, request: Request, response: ServerResponse): Promise<void> {
+  async function answer(connection: Connection, request: Request, response: Response): Promise<void> {
     const link = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
-    await serveMcp(link, connection.lease, TOOLS);
+    await serveMcp(link, connection.lease, TOOLS, response.locals.requestId);
     await link.handleRequest(request, response, request.body);
   }
 
-  async function serve(request: Request, response: ServerResponse): Promise<void> {
-    const credentials = credentialsOf(request);
-    const givenId = request.headers['mcp-session-id'];
-    const [id, connection] = await (givenId ? resume(String(givenId), credentials) : open(request, credentials));
+  /** A refusal is thrown, for the app to answer as it does on any other route. */
+  async function handle(request: Request, response: Response): Promise<void> {
+    const credentials = bothCredentialsOf(request);
+    const givenId = request.get('mcp-session-id');
+    const [id, connection] = await (givenId ? resume(request, givenId, credentials) : open(request, credentials));
     if (closed) throw unavailable('This API process is stopping.');
     response.setHeader('mcp-session-id', id);
     if (request.method === 'DELETE') {
-      connections.delete(id);
-      await connection.close();
+      await discard(id, connection);
       return void response.end();
     }
     connection.attend(response);
@@ -102,14 +97,7 @@ export function createMcpEndpoint({ transport, log, limits }: McpEndpointOptions
   }
 
   return {
-    async handle(request: Request, response: ServerResponse): Promise<void> {
-      try {
-        await serve(request, response);
-      } catch (error) {
-        if (!(error instanceof FabricError)) throw error;
-        refuse(response, error);
-      }
-    },
+    handle,
 
     /** Answers the calls in progress, then ends every client's phone session. */
     async close(): Promise<void> {

@@ -1,21 +1,24 @@
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
-import pLimit from 'p-limit';
 import type { Phone, PhoneFabric } from '../../client/index.js';
 import type { Start } from '../../core/api/requests.js';
-import { FabricError, unavailable } from '../../core/errors.js';
+import { FabricError } from '../../core/errors.js';
 import { type EndReason, sessionEnded } from '../../core/lifecycle.js';
 import { type Content, errorContent, leaseNotice, said, screenContent } from './answers.js';
+import { CallQueue, type ToolCall } from './calls.js';
 
-const MAX_CALLS_WAITING = 8;
 /** Nobody meant to stop the agent, so the call that finds this out gets a new phone. */
 const ACCIDENTS: EndReason[] = ['ttl', 'device_lost', 'start_failed'];
 const NOT_REPLAYED = 'This call was meant for the previous screen, and was not run on the new one, which is below.';
 
 export type PhoneChoice = Pick<Start, 'state' | 'device'>;
 
+type Answer = Content | CallToolResult;
+
 interface Job {
   /** Means the same whatever the phone shows, so it may run on a phone that the model has not seen. */
   anyScreen: boolean;
+  /** Runs in the call's turn, before any phone is leased for it. */
+  prepare?(): Promise<void>;
   run(phone: Phone): Promise<Content>;
 }
 
@@ -30,7 +33,7 @@ function endReasonOf(error: unknown): EndReason | undefined {
 
 /** The phone of one MCP client: leased on demand, replaced after an accident, and never after a stop. */
 export class Lease {
-  private readonly queue = pLimit(1);
+  readonly calls = new CallQueue();
   private phone?: Phone;
   private opening?: Promise<unknown>;
   /** Why the phone that the model last saw is gone, until it has another. */
@@ -39,7 +42,6 @@ export class Lease {
   private stopped?: FabricError;
   /** A new object each time that a lost phone is replaced. */
   private replacement?: { cause: FabricError };
-  private drops = 0;
   private notices: string[] = [];
 
   constructor(
@@ -47,9 +49,15 @@ export class Lease {
     private choice: PhoneChoice,
   ) {}
 
-  use(job: Job): Promise<CallToolResult> {
+  get sessionId(): string | undefined {
+    return this.phone?.id;
+  }
+
+  use(call: ToolCall, job: Job): Promise<CallToolResult> {
     const replacementSeen = this.replacement;
-    return this.inTurn(async (open) => {
+    return this.inTurn(call, async (checkWanted) => {
+      await job.prepare?.();
+      checkWanted();
       if (this.phone && (job.anyScreen || replacementSeen === this.replacement)) {
         try {
           return await job.run(this.phone);
@@ -59,21 +67,21 @@ export class Lease {
           this.noteEnding(error);
         }
       }
-      const phone = this.phone ?? (await open(this.choice));
+      const phone = this.phone ?? (await this.open(this.choice, checkWanted));
       // This holds for the call that found the phone gone, and for those that were waiting behind it.
       const stale = replacementSeen === this.replacement ? undefined : this.replacement?.cause;
       if (job.anyScreen || !stale) return job.run(phone);
       const screen = await look.run(phone);
       return {
         isError: true,
-        content: [...errorContent(stale), ...this.takeNotices(), ...said(NOT_REPLAYED), ...screen],
+        content: [...errorContent(stale, call), ...this.takeNotices(), ...said(NOT_REPLAYED), ...screen],
       };
     });
   }
 
   /** Leases the kind of phone asked for, now and from now on. */
-  start(asked: PhoneChoice): Promise<CallToolResult> {
-    return this.inTurn(async (open) => {
+  start(call: ToolCall, asked: PhoneChoice): Promise<CallToolResult> {
+    return this.inTurn(call, async (checkWanted) => {
       const choice = { ...this.choice, ...asked };
       if (this.phone) {
         const { status, end_reason } = await this.fabric.getSession(this.phone.id);
@@ -85,38 +93,36 @@ export class Lease {
         ((choice.state ?? 'clean') !== this.phone.session.state || choice.device !== this.choice.device)
       )
         throw new FabricError('invalid_request', 'Another kind of phone is already leased. Call phone_end first.');
-      const phone = this.phone ?? (await open(choice));
+      const phone = this.phone ?? (await this.open(choice, checkWanted));
       this.choice = choice;
       return look.run(phone);
     });
   }
 
-  end(): Promise<CallToolResult> {
-    return this.inTurn(async () => {
-      const hadPhone = this.phone !== undefined;
-      await this.giveBack();
-      if (this.stopped) throw this.stopped;
-      this.lost = undefined;
-      return said(hadPhone ? 'The phone was given back.' : 'No phone is leased.');
-    });
+  /** Ends the session at once, which cuts a running call short. Later calls wait until that is done. */
+  end(call: ToolCall): Promise<CallToolResult> {
+    const released = this.release();
+    // Its failure is reported below, when its turn comes.
+    released.catch(() => {});
+    return this.calls.afterOthers(() =>
+      this.answer(call, async () => {
+        const hadPhone = await released;
+        if (this.stopped) throw this.stopped;
+        this.lost = undefined;
+        return said(hadPhone ? 'The phone was given back.' : 'No phone is leased.');
+      }),
+    );
   }
 
-  dropWaitingCalls(): void {
-    this.drops++;
-  }
-
-  /** The client has gone. This does not wait for a running call. */
-  async release(): Promise<void> {
-    this.dropWaitingCalls();
+  /** Drops the waiting calls and gives the phone back, without waiting for a running call. False if there was none. */
+  async release(): Promise<boolean> {
+    this.calls.dropAll();
     await this.opening?.catch(() => {});
-    await this.giveBack();
-  }
-
-  private async giveBack(): Promise<void> {
     const phone = this.phone;
-    if (!phone) return;
+    if (!phone) return false;
     const { end_reason } = await phone.end();
     if (this.phone === phone) this.noteEnding(sessionEnded(end_reason ?? 'agent'));
+    return true;
   }
 
   private noteEnding(error: unknown): void {
@@ -127,7 +133,14 @@ export class Lease {
     else this.stopped = error as FabricError;
   }
 
-  private async open(choice: PhoneChoice): Promise<Phone> {
+  private open(choice: PhoneChoice, checkWanted: () => void): Promise<Phone> {
+    checkWanted();
+    const opening = this.startSession(choice);
+    this.opening = opening;
+    return opening;
+  }
+
+  private async startSession(choice: PhoneChoice): Promise<Phone> {
     const phone = await this.fabric.start(choice);
     if (this.lost) {
       const kept = phone.session.state === 'persistent' ? 'Apps kept their data' : 'Nothing of it was kept';
@@ -144,34 +157,24 @@ export class Lease {
     return this.notices.length > 0 ? said(this.notices.splice(0).join('\n')) : [];
   }
 
-  /** Runs calls one at a time, in the order that they came, so that parallel calls share one phone. */
-  private async inTurn(
-    work: (open: (choice: PhoneChoice) => Promise<Phone>) => Promise<Content | CallToolResult>,
-  ): Promise<CallToolResult> {
-    if (this.queue.pendingCount >= MAX_CALLS_WAITING)
-      throw new FabricError('device_busy', 'Too many calls are waiting. Send one at a time, or use phone_batch.');
-    const dropsSeen = this.drops;
-    const checkWanted = () => {
-      if (dropsSeen !== this.drops)
-        throw unavailable('The MCP client cancelled a call or disconnected while this one waited.');
-    };
-    const open = (choice: PhoneChoice) => {
-      checkWanted();
-      const opening = this.open(choice);
-      this.opening = opening;
-      return opening;
-    };
-    return this.queue(async () => {
-      try {
+  private inTurn(call: ToolCall, work: (checkWanted: () => void) => Promise<Answer>): Promise<CallToolResult> {
+    return this.calls.run(call, (checkWanted) =>
+      this.answer(call, () => {
         checkWanted();
         if (this.stopped) throw this.stopped;
-        const answer = await work(open);
-        return Array.isArray(answer) ? { content: [...this.takeNotices(), ...answer] } : answer;
-      } catch (error) {
-        if (!(error instanceof FabricError)) throw error;
-        this.noteEnding(error);
-        return { isError: true, content: [...errorContent(error), ...this.takeNotices()] };
-      }
-    });
+        return work(checkWanted);
+      }),
+    );
+  }
+
+  private async answer(call: ToolCall, work: () => Promise<Answer>): Promise<CallToolResult> {
+    try {
+      const answer = await work();
+      return Array.isArray(answer) ? { content: [...this.takeNotices(), ...answer] } : answer;
+    } catch (error) {
+      if (!(error instanceof FabricError)) throw error;
+      this.noteEnding(error);
+      return { isError: true, content: [...errorContent(error, call), ...this.takeNotices()] };
+    }
   }
 }

@@ -15,25 +15,29 @@ const INSTRUCTIONS =
 const jsonSchemaValidator = new AjvJsonSchemaValidator();
 
 /** Uses the SDK's low-level server, since its high-level one would replace our errors for bad input with its own. */
-export function serveMcp(link: Transport, lease: Lease, tools: PhoneTool[]): Promise<void> {
+export function serveMcp(link: Transport, lease: Lease, tools: PhoneTool[], requestId?: string): Promise<void> {
   const server = new Server(
     { name: 'phone-fabric', version: VERSION },
     { capabilities: { tools: {} }, instructions: INSTRUCTIONS, jsonSchemaValidator },
   );
   server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map((tool) => tool.definition) }));
-  server.setRequestHandler(CallToolRequestSchema, async ({ params }) => {
+  server.setRequestHandler(CallToolRequestSchema, async ({ params }, { requestId: id, signal }) => {
     const tool = tools.find(({ definition }) => definition.name === params.name);
     if (!tool) throw new McpError(ErrorCode.InvalidParams, `Unknown tool: ${params.name.slice(0, 100)}`);
+    const call = { id, requestId };
+    // Its cancellation was read along with it, before it and the calls behind it had joined the queue.
+    if (signal.aborted) queueMicrotask(() => lease.calls.cancel(id));
     try {
-      return await tool.call(lease, params.arguments);
+      return await tool.answer(lease, call, params.arguments);
     } catch (error) {
       if (!(error instanceof FabricError)) throw error;
-      return { isError: true, content: errorContent(error) };
+      return { isError: true, content: errorContent(error, call) };
     }
   });
-  // The server keeps this listener beside its own. Calls behind a cancelled one counted on it, so they go too.
+  // The server keeps this listener beside its own. Over HTTP, the call that is cancelled is another server's.
   link.onmessage = (message) => {
-    if ('method' in message && message.method === 'notifications/cancelled') lease.dropWaitingCalls();
+    if ('method' in message && message.method === 'notifications/cancelled')
+      lease.calls.cancel(message.params?.requestId);
   };
   return server.connect(link);
 }

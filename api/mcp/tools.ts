@@ -7,22 +7,23 @@ import { TEXT_FORMAT_GUIDE } from '../../core/screen/text.js';
 import { validate } from '../../core/validate.js';
 import { allowance, nextScreenContent, said, screenContent } from './answers.js';
 import { openApk } from './apk-folder.js';
+import type { ToolCall } from './calls.js';
 import type { Lease } from './lease.js';
 import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, tidyArguments, toolSchemaOf } from './schemas.js';
 
 export interface PhoneTool {
   definition: Tool;
-  call(lease: Lease, args: unknown): Promise<CallToolResult>;
+  answer(lease: Lease, call: ToolCall, args: unknown): Promise<CallToolResult>;
 }
 
 function tool<Input extends z.ZodType>(
   definition: Omit<Tool, 'inputSchema'> & Partial<Pick<Tool, 'inputSchema'>>,
   input: Input,
-  call: (lease: Lease, input: z.output<Input>) => Promise<CallToolResult>,
+  answer: (lease: Lease, call: ToolCall, input: z.output<Input>) => Promise<CallToolResult>,
 ): PhoneTool {
   return {
     definition: { ...definition, inputSchema: definition.inputSchema ?? toolSchemaOf(input) },
-    call: (lease, args) => call(lease, validate(input, tidyArguments(args ?? {}))),
+    answer: (lease, call, args) => answer(lease, call, validate(input, tidyArguments(args ?? {}))),
   };
 }
 
@@ -31,8 +32,8 @@ const ANY_SCREEN: Action['type'][] = ['launch', 'home'];
 
 export const phoneChoice = request.start.pick({ state: true, device: true });
 
-const act = (lease: Lease, action: Action) =>
-  lease.use({
+const act = (lease: Lease, call: ToolCall, action: Action) =>
+  lease.use(call, {
     anyScreen: ANY_SCREEN.includes(action.type),
     run: async (phone) => nextScreenContent(await phone.act({ ...action, observe: 'text' })),
   });
@@ -45,8 +46,8 @@ export const TOOLS: PhoneTool[] = [
       annotations: READ_ONLY,
     },
     z.strictObject({ screenshot: z.boolean().optional(), max_side: request.observe.shape.max_side }),
-    (lease, input) =>
-      lease.use({
+    (lease, call, input) =>
+      lease.use(call, {
         anyScreen: true,
         run: async (phone) => screenContent(await phone.observe({ ...input, format: 'text' })),
       }),
@@ -81,8 +82,8 @@ export const TOOLS: PhoneTool[] = [
         request.batch.shape.steps,
       ),
     }),
-    (lease, { steps }) =>
-      lease.use({
+    (lease, call, { steps }) =>
+      lease.use(call, {
         anyScreen: false,
         run: async (phone) => nextScreenContent(await phone.batch(steps, { observe: 'text' })),
       }),
@@ -90,8 +91,8 @@ export const TOOLS: PhoneTool[] = [
   tool(
     { name: 'phone_apps', description: 'List the apps that you may launch.', annotations: READ_ONLY },
     request.nothing,
-    (lease) =>
-      lease.use({
+    (lease, call) =>
+      lease.use(call, {
         anyScreen: true,
         async run(phone) {
           const list = await phone.apps();
@@ -108,12 +109,16 @@ export const TOOLS: PhoneTool[] = [
       annotations: { destructiveHint: false },
     },
     phoneChoice,
-    (lease, choice) => lease.start(choice),
+    (lease, call, choice) => lease.start(call, choice),
   ),
   tool(
-    { name: 'phone_end', description: 'Give the phone back when the task is done. A clean phone is then wiped.' },
+    {
+      name: 'phone_end',
+      description:
+        'Give the phone back when the task is done. A clean phone is then wiped. Send it alone: it cuts other calls short.',
+    },
     request.nothing,
-    (lease) => lease.end(),
+    (lease, call) => lease.end(call),
   ),
 ];
 
@@ -121,23 +126,21 @@ export function installTool(apkFolder: string): PhoneTool {
   return tool(
     { name: 'phone_install', description: "Install an APK from the user's APK folder. A wrong name lists the folder." },
     z.strictObject({ file: text(1000).min(1).describe('Such as app-debug.apk') }),
-    (lease, { file }) => install(lease, apkFolder, file),
+    (lease, call, { file }) => install(lease, call, apkFolder, file),
   );
 }
 
-async function install(lease: Lease, apkFolder: string, name: string): Promise<CallToolResult> {
-  const file = await openApk(apkFolder, name);
-  try {
-    let upload: { id: string; package: string } | undefined;
-    return await lease.use({
-      anyScreen: true,
-      async run(phone) {
-        upload ??= await lease.fabric.upload(file.createReadStream({ autoClose: false }));
-        const answer = await phone.act({ type: 'install', upload: upload.id, observe: 'text' });
-        return [...said(`Installed ${upload.package}.`), ...nextScreenContent(answer)];
-      },
-    });
-  } finally {
-    await file.close();
-  }
+function install(lease: Lease, call: ToolCall, apkFolder: string, name: string): Promise<CallToolResult> {
+  let upload: { id: string; package: string };
+  return lease.use(call, {
+    anyScreen: true,
+    async prepare() {
+      const file = await openApk(apkFolder, name);
+      upload = await lease.fabric.upload(file.createReadStream({ autoClose: false })).finally(() => file.close());
+    },
+    async run(phone) {
+      const answer = await phone.act({ type: 'install', upload: upload.id, observe: 'text' });
+      return [...said(`Installed ${upload.package}.`), ...nextScreenContent(answer)];
+    },
+  });
 }

@@ -1,3 +1,4 @@
+import { troubleOf } from '../../client/devices.js';
 import type { Device, RequestOf } from '../../client/index.js';
 import { connect, isAdmin } from './connect.js';
 import { type OutputOptions, print } from './output.js';
@@ -17,7 +18,7 @@ const COLUMNS: Columns<Device> = {
   USE: useOf,
   LABELS: (it) => it.labels,
   SESSION: (it) => it.session_id,
-  NOTE: (it) => it.reason ?? it.transport_reason,
+  NOTE: (it) => troubleOf(it) ?? it.transport_reason,
 };
 
 const printOne = (options: OutputOptions, device: Device) => print(options, device, () => table([device], COLUMNS));

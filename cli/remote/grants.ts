@@ -1,16 +1,12 @@
+import { agentJwtIssuer } from '../../client/agent-jwt.js';
 import type { MintedToken, Permission, PhoneFabric } from '../../client/index.js';
 import { type AgentCredentials, httpMcpConfig, stdioMcpConfig } from '../../client/mcp-config.js';
-import { issueJwt } from '../../core/api/requests.js';
+import { FabricError, messageOf } from '../../core/errors.js';
 import { packagePath } from '../../store/package-path.js';
-import { connect, isAdmin, locate } from './connect.js';
+import { connect, locate } from './connect.js';
 import { type OutputOptions, print, printLines, remark } from './output.js';
 import { fields } from './table.js';
 import { tokenFields } from './tokens.js';
-
-/** An agent whose JWT outlasts its token is told that the token expired, and can still end its session. */
-const JWT_GRACE_SECONDS = 60;
-const MAX_JWT_SECONDS = issueJwt.shape.ttl_seconds.unwrap().maxValue ?? Number.POSITIVE_INFINITY;
-const LETS_OFF_THE_LEASH: Permission[] = ['authz.delegate', 'platform.admin'];
 
 interface GrantOptions extends OutputOptions {
   subject: string;
@@ -46,19 +42,6 @@ const grantOf = <Options extends GrantOptions>(options: Options) => ({
   },
 });
 
-async function checkJwtCanBeIssued(fabric: PhoneFabric, subject: string): Promise<void> {
-  if (!(await isAdmin(fabric)))
-    throw new Error(`Only an admin can issue the JWT of ${subject}. Ask for one, and give it as --agent-jwt.`);
-  const held = (await fabric.getPrincipal(subject)).permissions.find((it) => LETS_OFF_THE_LEASH.includes(it));
-  if (held) throw new Error(`${subject} holds ${held}, so its JWT could mint any token. Choose another --subject.`);
-}
-
-async function jwtLastingAs(fabric: PhoneFabric, token: MintedToken): Promise<string> {
-  const seconds = Math.ceil((Date.parse(token.expires_at) - Date.parse(token.created_at)) / 1000);
-  const ttl_seconds = Math.min(seconds + JWT_GRACE_SECONDS, MAX_JWT_SECONDS);
-  return (await fabric.issueJwt(token.subject, { ttl_seconds })).jwt;
-}
-
 function printSetUp(credentials: AgentCredentials, { mcpConfig }: GrantOptions): void {
   // Absolute paths, because desktop programs start their servers without the user's PATH or folder.
   const stdio = stdioMcpConfig(credentials, [process.execPath, packagePath('dist/cli/main.js')]);
@@ -68,20 +51,34 @@ function printSetUp(credentials: AgentCredentials, { mcpConfig }: GrantOptions):
   );
 }
 
+function advise(error: unknown): never {
+  if (error instanceof FabricError) throw error;
+  throw new Error(`${messageOf(error)} If you have the agent's JWT, give it as --agent-jwt.`);
+}
+
+/** A token whose secret will never be shown should not stay live. */
+async function takeBack(fabric: PhoneFabric, token: MintedToken, error: unknown): Promise<never> {
+  await fabric.revoke(token.id).catch(() => {});
+  throw error;
+}
+
 async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Promise<MintedToken>): Promise<void> {
   const fabric = await connect();
   const wantsSetUp = options.mcpConfig !== undefined || options.env;
   if (options.agentJwt && !wantsSetUp) throw new Error('--agent-jwt goes with --mcp-config or --env.');
-  if (wantsSetUp && !options.agentJwt) await checkJwtCanBeIssued(fabric, options.subject);
+  const issueJwt =
+    wantsSetUp && !options.agentJwt ? await agentJwtIssuer(fabric, options.subject).catch(advise) : undefined;
   const token = await create(fabric);
   if (options.secretOnly) return printLines([token.token]);
-  if (!wantsSetUp)
+  const jwt = issueJwt
+    ? await issueJwt(token).catch((error) => takeBack(fabric, token, error))
+    : options.agentJwt?.trim();
+  if (!jwt)
     return print(options, token, () => [
       ...fields({ ...tokenFields(token), token: token.token }),
       '',
       "The token is shown only this once. It works with its subject's JWT.",
     ]);
-  const jwt = options.agentJwt?.trim() ?? (await jwtLastingAs(fabric, token));
   printSetUp({ url: (await locate()).url, jwt, token: token.token }, options);
   remark(`To take it back: phone-fabric tokens revoke ${token.id}`);
 }

@@ -39,7 +39,7 @@ export const counted = (amount: number, noun: string) => `${amount} ${noun}${amo
 
 function report({ json }: OutputOptions, error: unknown): void {
   if (!(error instanceof FabricError)) remark(`phone-fabric: ${messageOf(error)}`);
-  else if (json) remark(jsonText(error instanceof ApiError ? error.body : { ok: false, ...error.toFailure() }));
+  else if (json) remark(jsonText(ApiError.of(error).body));
   else {
     remark(`phone-fabric: ${error.code}: ${error.message}`);
     if (error.details && error.code !== 'invalid_request') remark(`  details: ${jsonText(error.details)}`);

@@ -78,6 +78,8 @@ test("the printed MCP config works as it is, lasts as long as its token, and nev
   const mint = 'tokens mint --apps * --budget 9 --expires 30d --mcp-config --subject';
   const [config, refused] = await Promise.all([output(`${mint} claude`), run(`${mint} admin`)]);
   expect(refused).toMatchObject({ code: 1, stdout: '' });
+  expect((await run(`${mint} ext:visitor`)).stderr).toMatch(/outside provider/);
+  expect((await admin.listTokens({ subject: 'ext:visitor', status: 'active' })).tokens).toEqual([]);
   const server = JSON.parse(config).mcpServers.phone;
   const { sub, exp = 0 } = decodeJwt(server.env.PHONE_FABRIC_JWT);
   const [token] = (await admin.listTokens({ subject: 'claude' })).tokens;

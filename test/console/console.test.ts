@@ -271,8 +271,14 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     await page.getByText('No active sessions').waitFor();
     expect((await admin.getSession(own.phone.id)).status).toBe('ended');
 
+    await link(page, 'Authority').click();
+    const ending = page.locator('tbody tr').first();
+    await textOf(ending).toMatch(/^end\b/i);
+    expect(await ending.locator('a').getAttribute('href')).toContain(`sessions/${own.phone.id}`);
+
     await link(page, 'Phones').click();
     await textOf(page.locator('tbody')).toMatch(new RegExp(`${own.phone.session.device_id}.*free`, 's'));
+    expect(await page.getByText(`Kept for ${own.owner.id}`).count()).toBe(1);
     await button(page, 'Give up').click();
     await button(page, 'Give up and wipe').click();
     await page.getByText('No phones').waitFor();

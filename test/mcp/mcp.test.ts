@@ -1,15 +1,17 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
+import express from 'express';
 import { encode } from 'gpt-tokenizer/encoding/o200k_base';
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { createMcpEndpoint } from '../../api/mcp/http.js';
 import { httpTransport, PhoneFabric } from '../../client/index.js';
 import { ACTIONS } from '../../core/actions.js';
+import { endSessionById } from '../../store/endings.js';
 import { serve } from '../client/serve.js';
 import { buildApk } from '../support/apk.js';
+import { eventually } from '../support/eventually.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { type Credentials, connected, headersOf, overHttp, overStdio } from './support.js';
 
@@ -100,6 +102,7 @@ describe('tools', () => {
     expect((await act({ type: 'tap', tagret: 1 })).error).toMatchObject({
       error: 'invalid_request',
       message: expect.stringContaining('tagret'),
+      requestId: expect.any(String),
     });
     expect(await sessionsOf(grant)).toEqual([]);
     expect((await act({ type: 'tap', target: '{"text": "Counter"}', text: null })).text).toMatch(/Count: 0/);
@@ -131,10 +134,54 @@ describe('the session', () => {
     const wait = { name: 'phone_act', arguments: { type: 'wait', text: 'never', timeout: 1000 } };
     client.callTool(wait, undefined, { signal: cancelling.signal }).catch(() => {});
     const behind = act(tap('Counter'));
-    await client.ping();
     cancelling.abort();
     expect((await behind).error.error).toBe('unavailable');
     expect((await sessionsOf(grant))[0].actions_used).toBe(0);
+  });
+
+  describe.each([
+    ['stdio', overStdio],
+    ['HTTP', overHttp],
+  ])('behind a running wait, over %s', (_, over) => {
+    async function waiting() {
+      const grant = await fabric.grant();
+      const mcp = await connected(over(fabric.url, grant));
+      await mcp.act({ type: 'launch', package: COUNTER });
+      const [{ id }] = await sessionsOf(grant);
+      const wait = (timeout: number) => mcp.act({ type: 'wait', text: 'never', timeout });
+      const hasBegun = () => expect.poll(async () => (await admin.trace(id)).actions.at(-1)?.type).toBe('wait');
+      return { ...mcp, grant, wait, hasBegun };
+    }
+
+    test('a cancelled call takes those behind it, and leaves those ahead of it', async () => {
+      const { client, act, call, wait, hasBegun } = await waiting();
+      const running = wait(2000);
+      await hasBegun();
+      const cancelling = new AbortController();
+      const ahead = act(tap('Increment'));
+      await client.ping();
+      client.callTool({ name: 'phone_act', arguments: tap('Increment') }, undefined, cancelling).catch(() => {});
+      await client.ping();
+      const behind = act(tap('Increment'));
+      await client.ping();
+      cancelling.abort();
+      expect((await running).error.error).toBe('WaitTimeout');
+      expect((await ahead).text).toMatch(/Count: 1/);
+      expect((await behind).error.error).toBe('unavailable');
+      expect((await call('phone_look')).text).toMatch(/Count: 1/);
+    });
+
+    test('phone_end cuts it short, drops the waiting calls, and lets a later one open a new phone', async () => {
+      const { grant, client, act, call, wait, hasBegun } = await waiting();
+      const running = wait(120_000);
+      await hasBegun();
+      const behind = act({ type: 'home' });
+      await client.ping();
+      expect((await call('phone_end')).text).toBe('The phone was given back.');
+      expect([(await running).error.error, (await behind).error.error]).toEqual(['session_ended', 'unavailable']);
+      expect(await endReasonsOf(grant)).toEqual(['agent']);
+      expect((await act(tap('Counter'))).text).toMatch(/^Leased[\s\S]*Count: 0/);
+    });
   });
 
   test('one that its owner ended is reported before another opens', async () => {
@@ -249,19 +296,44 @@ describe('HTTP', () => {
     expect([await endReasonsOf(grant), await ping(grant)]).toEqual([['agent'], 404]);
   });
 
+  test("a refusal carries its request's id", async () => {
+    const refusal = await post(fabric.url, await fabric.grant(), 'no-such-session', 'ping');
+    expect(await refusal.json()).toMatchObject({ error: 'not_found', requestId: refusal.headers.get('x-request-id') });
+  });
+
+  test.concurrent.for(['tools/list', 'DELETE'])('past its JWT, %s is refused and the phone ends', async (request) => {
+    const grant = await fabric.grant();
+    const brief = { ...grant, ...(await admin.issueJwt(grant.subject, { ttl_seconds: 5 })) };
+    const session = (await post(fabric.url, brief, null, 'initialize', INITIALIZE)).headers.get('mcp-session-id');
+    await post(fabric.url, brief, session, 'tools/call', { name: 'phone_look' });
+    await eventually(async () => expect((await fabric.http('GET', '/me', brief)).status).toBe(401));
+    expect(await endReasonsOf(grant)).toEqual([null]);
+    const { status } = await (request === 'DELETE'
+      ? fabric.http('DELETE', '/mcp', { ...brief, headers: { 'mcp-session-id': String(session) } })
+      : post(fabric.url, brief, session, request));
+    expect(status).toBe(401);
+    await eventually(async () => expect(await endReasonsOf(grant)).toEqual(['agent']));
+  });
+
+  test("a suspended agent's phone ends when its client goes away", async () => {
+    const { grant, client, call } = await agent();
+    await call('phone_look');
+    await admin.putPrincipal(grant.subject, { permissions: [], suspended: true });
+    expect(await endReasonsOf(grant)).toEqual([null]);
+    await client.close();
+    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
+  });
+
   test('a silent client loses its phone and is told on its return; sessions are bounded; closing ends phones', async () => {
     const limits = { idleMs: 1500, sessionsPerPrincipal: 1 };
     const endpoint = createMcpEndpoint({
       transport: httpTransport(fabric.url),
+      endSession: (id) => endSessionById(fabric.db, id),
       log: pino({ level: 'silent' }),
       limits,
     });
-    const { url } = await serve(async (request, response) =>
-      endpoint.handle(
-        Object.assign(request, { body: request.method === 'POST' ? await json(request) : undefined }),
-        response,
-      ),
-    );
+    const refuse = (error, _request, response, _next) => response.status(error.status).json(error.toFailure());
+    const { url } = await serve(express().use(express.json(), endpoint.handle, refuse));
     const grant = await fabric.grant();
     const initialize = () => post(url, grant, null, 'initialize', INITIALIZE);
     const session = (await initialize()).headers.get('mcp-session-id');

@@ -10,7 +10,13 @@ import { Heading } from '../ui/page.js';
 import { Paged } from '../ui/paged.js';
 import { Table } from '../ui/table.js';
 
-const TARGET_KINDS: Record<string, string> = { mint: 'token', attenuate: 'token', revoke: 'token', kill: 'session' };
+const TARGET_KINDS: Record<string, string> = {
+  mint: 'token',
+  attenuate: 'token',
+  revoke: 'token',
+  kill: 'session',
+  end: 'session',
+};
 
 export function AuthorityPage() {
   const { api, isAdmin } = useConsole();

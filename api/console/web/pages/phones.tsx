@@ -1,3 +1,4 @@
+import { troubleOf } from '../../../../client/devices.js';
 import { type Device, device, type Pool } from '../../../../core/api/resources.js';
 import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
@@ -100,7 +101,7 @@ function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
           Status: (phone) => (
             <>
               <Status of={phone.status} />
-              <small>{phone.reason}</small>
+              <small>{troubleOf(phone)}</small>
             </>
           ),
           Session: ({ session_id: id }) => (id ? <a href={href(`sessions/${id}`)}>{shortId(id)}</a> : '–'),

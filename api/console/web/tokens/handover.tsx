@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
+import { agentJwtIssuer } from '../../../../client/agent-jwt.js';
 import type { MintedToken, PhoneFabric } from '../../../../client/index.js';
 import { httpMcpConfig } from '../../../../client/mcp-config.js';
 import { explain } from '../lib/api.js';
 import { useConsole } from '../lib/context.js';
-import { secondsBetween } from '../lib/format.js';
 
 const JWT_PLACEHOLDER = 'PASTE THE AGENT’S JWT HERE';
 
@@ -12,33 +12,26 @@ interface Identity {
   advice: string;
 }
 
-const withoutJwt = (reason: string): Identity => ({ jwt: JWT_PLACEHOLDER, advice: `${reason} Fill it in yourself.` });
-
-async function identityFor(api: PhoneFabric, isAdmin: boolean, token: MintedToken): Promise<Identity> {
-  if (!isAdmin) return withoutJwt('Only an admin can issue the agent’s JWT.');
-  // The JWT of an owner or an admin would give the agent their powers, far beyond this token.
-  if ((await api.getPrincipal(token.subject)).permissions.length > 0)
-    return withoutJwt('No JWT was issued, because this name holds permissions of its own.');
-  const ttl_seconds = Math.round(secondsBetween(token.created_at, token.expires_at));
-  const { jwt } = await api.issueJwt(token.subject, { ttl_seconds });
-  return {
-    jwt,
-    advice: 'Paste it into an MCP client such as Claude Code or Cursor. Its JWT lasts as long as the token.',
-  };
+async function identityFor(api: PhoneFabric, token: MintedToken): Promise<Identity> {
+  try {
+    const issueJwt = await agentJwtIssuer(api, token.subject);
+    const advice = 'Paste it into an MCP client such as Claude Code or Cursor. Its JWT lasts as long as the token.';
+    return { jwt: await issueJwt(token), advice };
+  } catch (error) {
+    return { jwt: JWT_PLACEHOLDER, advice: `The JWT is left for you to fill in. ${explain(error)}` };
+  }
 }
 
 /** Shows a new token's secret, for the only time, and what an MCP client needs to use it. */
 export function Handover({ minted, onClose }: { minted: MintedToken; onClose(): void }) {
-  const { api, isAdmin } = useConsole();
+  const { api } = useConsole();
   const [identity, setIdentity] = useState<Identity>();
   const content = useRef<HTMLDivElement>(null);
 
   useEffect(() => {
     content.current?.querySelector('button')?.focus();
-    identityFor(api, isAdmin, minted).then(setIdentity, (error) =>
-      setIdentity(withoutJwt(`No JWT was issued: ${explain(error)}`)),
-    );
-  }, [api, isAdmin, minted]);
+    identityFor(api, minted).then(setIdentity);
+  }, [api, minted]);
 
   const config = (jwt: string) =>
     JSON.stringify(httpMcpConfig({ url: location.origin, jwt, token: minted.token }), null, 2);
