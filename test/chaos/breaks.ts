@@ -8,6 +8,7 @@ interface Break {
   patches: Patch[];
   /** The faults that the guard is there for. */
   faults?: string[];
+  latencyMs?: number;
 }
 
 const patchIn = (file: string) => (find: string, replace: string) => ({ file, find, replace });
@@ -36,7 +37,8 @@ export const BREAKS: Record<string, Break> = {
   rerun: {
     check: 'at-most-once',
     patches: [runCommand('if (open && !resumable)', 'if (false)')],
-    faults: ['kill-all-workers', 'kill-worker'],
+    faults: ['kill-worker', 'pause-worker'],
+    latencyMs: 200,
   },
   withdrawal: {
     check: 'at-most-once',

@@ -60,9 +60,9 @@ async function runBreaks(names: string[]): Promise<boolean> {
   console.log(`Seed ${seed}.`);
   let allCaught = true;
   for (const name of names) {
-    const { check, patches, faults = [] } = BREAKS[name];
+    const { check, ...broken } = BREAKS[name];
     const seek = { check, rounds: BREAK_ROUNDS };
-    const found = (await storm({ seed, seconds: BREAK_SECONDS, faults, patches, seek })).violations[check];
+    const found = (await storm({ seed, seconds: BREAK_SECONDS, faults: [], ...broken, seek })).violations[check];
     const verdict = found.length > 0 ? `caught by ${check}, ${found.length} times: ${found[0]}` : `MISSED by ${check}`;
     console.log(`${name.padEnd(13)} ${verdict}`);
     allCaught &&= found.length > 0;

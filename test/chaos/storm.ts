@@ -17,6 +17,8 @@ export interface StormOptions {
   seconds: number;
   faults: string[];
   patches?: Patch[];
+  /** The window between an effect and its report, in which a crash does most harm. */
+  latencyMs?: number;
   /** Goes on for further rounds of `seconds`, until this check has failed. */
   seek?: { check: CheckName; rounds: number };
   /** Where the history and the logs are saved. */
@@ -31,12 +33,11 @@ function save(folder: string, { roles }: Cluster, { history, evidence }: Run): v
 }
 
 /** Runs the workload under faults, lets the fabric settle, and checks what happened. */
-export async function storm({ seed, seconds, faults, patches, seek, out }: StormOptions) {
+export async function storm({ seed, seconds, faults, patches, latencyMs = 20, seek, out }: StormOptions) {
   const cluster = await startCluster({
     hosts: { north: 2, south: 1 },
     phonesAHost: 6,
-    // The latency is the window between an effect and its report, in which a crash does most harm.
-    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: '20', PHONE_ACTION_COST: '2' },
+    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: String(latencyMs), PHONE_ACTION_COST: '2' },
     patches,
   });
   try {
