@@ -1,42 +1,31 @@
-import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ApplicationFailure, WorkflowNotFoundError, WorkflowUpdateFailedError } from '@temporalio/client';
 import pLimit, { type LimitFunction } from 'p-limit';
 import pTimeout from 'p-timeout';
 import type { Logger } from 'pino';
-import { FabricError, messageOf, outcomeUnknown, unavailable } from '../core/errors.js';
-import { type EndReason, sessionEnded } from '../core/lifecycle.js';
+import { FabricError, outcomeUnknown, unavailable } from '../core/errors.js';
+import { sessionEnded } from '../core/lifecycle.js';
 import type { Outcome } from '../core/plan.js';
-import { type Progress, readProgress, renew, withdraw } from '../store/commands.js';
+import { listenForAnswers, newAnswerChannel } from '../store/answers.js';
+import { type Progress, readProgress, withdraw } from '../store/commands.js';
 import { DatabaseUnavailable } from '../store/database.js';
+import type { Listener } from '../store/listener.js';
 import type { Store } from '../store/store.js';
-import { RUN_IS_FULL } from '../workflows/messages.js';
+import { type Delivery, Errand } from './errand.js';
 
-const CHECK_MS = 1000;
-const RESEND_MS = 200;
-// Longer than another worker takes to step in; short enough to answer within ten seconds.
-const PATIENCE_MS = 6000;
 const COLLECT_TIMEOUT_MS = 3000;
+const COLLECT_RETRY_MS = 200;
 // A row is purged no sooner than this after its last renewal. Later, a missing row proves nothing.
 const ROW_KEPT_MS = 60_000;
-const WAITING_FOR_EACH_IN_FLIGHT = 4;
-// A call that takes longer than this is waiting on its phone, and no longer loads Temporal.
-const SLOT_MS = { short: 2000, long: 250 };
+const WAITING_FOR_EACH_IN_FLIGHT = 3;
 
 const NOTHING_KNOWN: Progress = { finished: false, outcomes: [] };
 
-export interface Delivery {
-  commandId: string;
-  requestId: string;
-  long: boolean;
-  /** A retry of a call that has been answered already. */
-  finished?: boolean;
-  send(updateId: string, signal: AbortSignal): Promise<unknown>;
-}
-
-/** Hands a queued command to its workflow, and stays with it until it has an answer or must be withdrawn. */
+/** Hands queued commands to their workflows, a bounded number at a time, and gets each an answer or withdraws it. */
 export class Relay {
+  /** Where workers announce the answers to this node's commands. */
+  readonly replyTo = newAnswerChannel();
   private readonly slots: LimitFunction;
+  private readonly errands = new Map<string, Errand>();
 
   constructor(
     private readonly store: Store,
@@ -44,6 +33,10 @@ export class Relay {
     private readonly log: Logger,
   ) {
     this.slots = pLimit(maxInFlight);
+  }
+
+  listen(): Promise<Listener> {
+    return listenForAnswers(this.store, this.replyTo, (id, read) => this.errands.get(id)?.answered(read()));
   }
 
   get inFlight(): number {
@@ -57,14 +50,23 @@ export class Relay {
 
   /** The outcome of each task that ran. If the call was cut short, the last one says so. */
   async deliver(delivery: Delivery): Promise<Outcome[]> {
-    const { commandId } = delivery;
-    const waited = delivery.finished ? undefined : await this.accompany(delivery);
-    const answered = await this.collect(commandId).catch(() => NOTHING_KNOWN);
+    const errand = delivery.finished ? undefined : await this.run(delivery);
+    if (errand?.outcomes) return errand.outcomes;
+    const answered = await this.collect(delivery.commandId).catch(() => NOTHING_KNOWN);
     if (answered?.finished) return answered.outcomes;
-    if (!answered && waited && Date.now() - waited.renewedAt < ROW_KEPT_MS)
-      throw waited.endReason ? sessionEnded(waited.endReason) : unavailable('No worker took the call in time.');
+    if (!answered && errand && Date.now() - errand.renewedAt < ROW_KEPT_MS)
+      throw errand.endReason ? sessionEnded(errand.endReason) : unavailable('No worker took the call in time.');
     const lost = outcomeUnknown('The fabric lost touch with the call.').toFailure();
     return [...(answered?.outcomes ?? []), { ok: false, ...lost }];
+  }
+
+  private async run(delivery: Delivery): Promise<Errand> {
+    const errand = new Errand(this.store.db, delivery, this.log);
+    this.errands.set(delivery.commandId, errand);
+    void this.slots(() => errand.send());
+    await errand.over;
+    this.errands.delete(delivery.commandId);
+    return errand;
   }
 
   /** Reads the answer, or else withdraws the call. Undefined means that none of it ran, and none will. */
@@ -76,88 +78,10 @@ export class Relay {
         return progress?.finished === false ? await withdraw(this.store, commandId) : progress;
       } catch (error) {
         // One broken connection should not cost the caller an answer that is there.
-        if (!(error instanceof DatabaseUnavailable) || performance.now() + RESEND_MS > giveUpAt) throw error;
-        return sleep(RESEND_MS).then(attempt);
+        if (!(error instanceof DatabaseUnavailable) || performance.now() + COLLECT_RETRY_MS > giveUpAt) throw error;
+        return sleep(COLLECT_RETRY_MS).then(attempt);
       }
     };
     return pTimeout(attempt(), { milliseconds: COLLECT_TIMEOUT_MS });
-  }
-
-  /** Resolves when there is nothing more to wait for, with the session's end reason if that is why. */
-  private accompany(delivery: Delivery): Promise<{ endReason: EndReason | null; renewedAt: number }> {
-    return new Promise((resolve) => {
-      // The wall clock, because it also counts the time for which this machine was suspended.
-      let renewedAt = Date.now();
-      const sending = new AbortController();
-      let sent = false;
-      let over = false;
-      let lastSeq: number | undefined;
-      const finish = (endReason: EndReason | null = null) => {
-        over = true;
-        clearInterval(checks);
-        clearTimeout(patience);
-        if (!sent) sending.abort();
-        resolve({ endReason, renewedAt });
-      };
-      const check = async () => {
-        const askedAt = Date.now();
-        const state = await renew(this.store.db, delivery.commandId).catch(() => null);
-        if (over || state === null) return;
-        if (!state) return finish();
-        renewedAt = askedAt;
-        if (state.finished) return finish();
-        if (state.end_reason && !state.admitted) return finish(state.end_reason);
-        // A call behind a healthy one is not late, however long that one takes.
-        if (state.in_hand || state.seq !== (lastSeq ?? state.seq)) patience.refresh();
-        lastSeq = state.seq;
-      };
-      const checks = setInterval(check, CHECK_MS);
-      const patience = setTimeout(finish, PATIENCE_MS);
-
-      void this.slots(async () => {
-        if (over) return;
-        let slotTimer: NodeJS.Timeout | undefined;
-        const slotOver = new Promise((release) => {
-          slotTimer = setTimeout(release, delivery.long ? SLOT_MS.long : SLOT_MS.short);
-        });
-        const pushed = this.push(delivery, sending.signal, check).then(() => {
-          sent = true;
-          finish();
-        });
-        await Promise.race([pushed, slotOver]);
-        clearTimeout(slotTimer);
-      });
-    });
-  }
-
-  /** Sends the Update until it completes or is aborted. Sending it twice is safe: the ledger runs a command once. */
-  private async push(delivery: Delivery, signal: AbortSignal, check: () => Promise<void>): Promise<void> {
-    let logged = false;
-    for (let failures = 0; !signal.aborted; ) {
-      try {
-        return void (await delivery.send(
-          failures === 0 ? delivery.commandId : `${delivery.commandId}-${failures}`,
-          signal,
-        ));
-      } catch (error) {
-        // Temporal remembers a failed Update by its id.
-        if (error instanceof WorkflowUpdateFailedError) failures++;
-        const cause = (error as Error).cause;
-        const expected =
-          error instanceof WorkflowNotFoundError || (cause instanceof ApplicationFailure && cause.type === RUN_IS_FULL);
-        if (!expected && !logged && !signal.aborted) {
-          this.log.warn(
-            { requestId: delivery.requestId, problem: messageOf(cause ?? error) },
-            'update failed; retrying',
-          );
-          logged = true;
-        }
-        if (signal.aborted) return;
-        // The SDK leaves a listener on the signal for each send. They go with the call.
-        setMaxListeners(0, signal);
-        await check();
-        await sleep(RESEND_MS);
-      }
-    }
   }
 }

@@ -72,6 +72,8 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     teardown.add(() => workflows.close());
 
     const relay = new Relay(store, settings.PHONE_MAX_CALLS_IN_FLIGHT, log);
+    const answers = await relay.listen();
+    teardown.add(() => answers.close());
     const services = { settings, store, relay, workflows };
     const callers = new Callers(settings, keyring);
     const metrics = new Metrics(store.db, () => relay.inFlight);

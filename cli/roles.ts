@@ -1,14 +1,17 @@
 import { once } from 'node:events';
-import { pino } from 'pino';
+import { destination, type Logger, pino } from 'pino';
 import { readDatabaseUrl, readSettings, type Settings } from '../core/settings.js';
 
 /** The production roles, set up by environment alone. */
 
+// A write for each line would be a noticeable share of a step.
+const LOG_BUFFERING = { minLength: 4096, periodicFlush: 100 };
+
 async function serve(
-  start: (settings: Settings, log: pino.Logger) => Promise<{ stopped?: Promise<void>; close(): Promise<void> }>,
+  start: (settings: Settings, log: Logger) => Promise<{ stopped?: Promise<void>; close(): Promise<void> }>,
 ) {
   const settings = readSettings(process.env);
-  const log = pino({ level: settings.PHONE_LOG_LEVEL });
+  const log = pino({ level: settings.PHONE_LOG_LEVEL }, destination(LOG_BUFFERING));
   // A second signal finds no listener, and ends the process at once.
   const signalled = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));
   const role = await start(settings, log);
@@ -17,6 +20,7 @@ async function serve(
     log.info('stopping');
   } finally {
     await role.close();
+    log.flush();
   }
 }
 

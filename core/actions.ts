@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { count, packageName, text } from './fields.js';
 import { EVERYDAY_KEYS } from './keys.js';
 

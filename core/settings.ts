@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { MAX_TTL_SECONDS } from './caveats.js';
 import { shortName } from './fields.js';
 import { validate } from './validate.js';

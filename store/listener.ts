@@ -6,7 +6,7 @@ const RECONNECT_MS = 250;
 const PING_MS = 5000;
 
 export interface ListenerOptions {
-  channel: 'event' | 'chores';
+  channel: string;
   /** Called with null after each connection, because notices sent in between are lost. */
   onNotice(payload: string | null): void;
   /** Runs on each new connection, to take a lock that should last as long as it does. */

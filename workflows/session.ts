@@ -53,6 +53,7 @@ class Session {
   end: SessionEnd | undefined;
   private callsThisRun = 0;
   private readonly queue: CommandRef[] = [];
+  private previous: Promise<void> = Promise.resolve();
   private last: SessionState['last'] = null;
 
   constructor(private readonly args: SessionArgs) {}
@@ -64,18 +65,18 @@ class Session {
     if (this.callsThisRun >= MAX_CALLS_A_RUN) throw ApplicationFailure.nonRetryable('Send it again', RUN_IS_FULL);
   }
 
-  async run(command: CommandRef): Promise<CommandReport> {
+  // The SDK records a stack trace for each promise that a workflow makes, so this path makes as few as it can.
+  run(command: CommandRef): Promise<CommandReport> {
     this.callsThisRun++;
-    this.queue.push(command);
-    await condition(() => this.queue[0] === command);
-    try {
-      const report = await (command.long ? runLongCommand : runCommand)(this.args.sessionId, command.id);
-      this.last = { kind: command.kind, ...report };
-      return report;
-    } finally {
+    const start = () => (command.long ? runLongCommand : runCommand)(this.args.sessionId, command.id);
+    const result = this.queue.push(command) === 1 ? start() : this.previous.then(start);
+    const finish = (report?: CommandReport) => {
+      if (report) this.last = { kind: command.kind, ...report };
       this.queue.shift();
       this.describe();
-    }
+    };
+    this.previous = result.then(finish, () => finish());
+    return result;
   }
 
   get dueForNewRun(): boolean {
@@ -110,7 +111,7 @@ class Session {
 export async function phoneSession(args: SessionArgs): Promise<SessionEnd> {
   const session = new Session(args);
   const validator = (command: CommandRef) => session.validate(command);
-  const run = (command: CommandRef) => CancellationScope.nonCancellable(() => session.run(command));
+  const run = (command: CommandRef) => session.run(command);
   const stop = () => {
     session.stopRequested = true;
   };

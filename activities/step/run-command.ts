@@ -4,6 +4,7 @@ import type { Policy } from '../../core/checks.js';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
 import type { Outcome, Plan, Task } from '../../core/plan.js';
+import { announceAnswer } from '../../store/answers.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { adoptOpenStep, type Lease, type LoadedCommand, loadCommand } from '../../store/ledger.js';
 import type { Store } from '../../store/store.js';
@@ -115,6 +116,7 @@ async function runSteps(host: Host, id: string, command: LoadedCommand & { plan:
       'step',
     );
   }
+  if (books.outcomes.length > 0) announceAnswer(store, plan.replyTo, id, books.outcomes);
   return books;
 }
 

@@ -19,8 +19,9 @@ const DEFAULT_SCREENSHOT_SIDE = 1024;
 const LEASE_PATIENCE_MS = 3000;
 const ABANDON_PATIENCE_MS = 500;
 
-const planOf = ({ requestId, settings }: Request, tasks: Task[]): Plan => ({
+const planOf = ({ requestId, settings, relay }: Request, tasks: Task[]): Plan => ({
   requestId,
+  replyTo: relay.replyTo,
   policy: policyOf(settings),
   tasks,
 });

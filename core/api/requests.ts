@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { actionSchema, MAX_BATCH_STEPS, screenFormat } from '../actions.js';
 import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { count, packageName, principalId, shortName, text } from '../fields.js';

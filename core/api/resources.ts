@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { ERROR_STATUS, type ErrorCode } from '../errors.js';
 import { END_REASONS, SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { actSchema } from '../actions.js';
 import * as request from './requests.js';
 import * as resource from './resources.js';
