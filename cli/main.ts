@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command } from 'commander';
+import { VERSION } from '../api/version.js';
 import { messageOf } from '../core/errors.js';
 import { registerAudit } from './commands/audit.js';
 import { registerDemo } from './commands/demo.js';
@@ -18,6 +19,7 @@ import { registerTokens } from './commands/tokens.js';
 // Command modules only declare. Each imports its implementation when it runs, which keeps start-up short.
 const program = new Command('phone-fabric')
   .description('An Android phone on a leash for AI agents')
+  .version(VERSION)
   .showSuggestionAfterError();
 
 registerDev(program);

@@ -1,5 +1,6 @@
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import { ApiError } from '../../client/errors.js';
+import type { Phone } from '../../client/phone.js';
 import type { ActResult, Observation, Session, StepResult } from '../../core/api/resources.js';
 import type { FabricError } from '../../core/errors.js';
 import type { ToolCall } from './calls.js';
@@ -33,6 +34,8 @@ export function screenContent(observation: Observation): Content {
     { type: 'image', data: screenshot.data, mimeType: screenshot.mime_type },
   ];
 }
+
+export const look = async (phone: Phone) => screenContent(await phone.observe({ format: 'text' }));
 
 export function nextScreenContent(answer: Pick<ActResult, 'observation' | 'observation_error'>): Content {
   if (answer.observation) return screenContent(answer.observation);

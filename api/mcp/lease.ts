@@ -3,7 +3,7 @@ import type { Phone, PhoneFabric } from '../../client/index.js';
 import type { Start } from '../../core/api/requests.js';
 import { FabricError } from '../../core/errors.js';
 import { type EndReason, sessionEnded } from '../../core/lifecycle.js';
-import { type Content, errorContent, leaseNotice, said, screenContent } from './answers.js';
+import { type Content, errorContent, leaseNotice, look, said } from './answers.js';
 import { CallQueue, type ToolCall } from './calls.js';
 
 /** Nobody meant to stop the agent, so the call that finds this out gets a new phone. */
@@ -12,20 +12,16 @@ const NOT_REPLAYED = 'This call was meant for the previous screen, and was not r
 
 export type PhoneChoice = Pick<Start, 'state' | 'device'>;
 
-type Answer = Content | CallToolResult;
+/** What a tool says, or its whole result when it has failed. */
+export type Answer = Content | CallToolResult;
 
 interface Job {
   /** Means the same whatever the phone shows, so it may run on a phone that the model has not seen. */
   anyScreen: boolean;
   /** Runs in the call's turn, before any phone is leased for it. */
   prepare?(): Promise<void>;
-  run(phone: Phone): Promise<Content>;
+  run(phone: Phone): Promise<Answer>;
 }
-
-const look: Job = {
-  anyScreen: true,
-  run: async (phone) => screenContent(await phone.observe({ format: 'text' })),
-};
 
 function endReasonOf(error: unknown): EndReason | undefined {
   if (error instanceof FabricError && error.code === 'session_ended') return error.details?.end_reason as EndReason;
@@ -71,10 +67,10 @@ export class Lease {
       // This holds for the call that found the phone gone, and for those that were waiting behind it.
       const stale = replacementSeen === this.replacement ? undefined : this.replacement?.cause;
       if (job.anyScreen || !stale) return job.run(phone);
-      const screen = await look.run(phone);
+      const screen = await look(phone);
       return {
         isError: true,
-        content: [...errorContent(stale, call), ...this.takeNotices(), ...said(NOT_REPLAYED), ...screen],
+        content: [...errorContent(stale, call), ...said(NOT_REPLAYED), ...screen],
       };
     });
   }
@@ -95,7 +91,7 @@ export class Lease {
         throw new FabricError('invalid_request', 'Another kind of phone is already leased. Call phone_end first.');
       const phone = this.phone ?? (await this.open(choice, checkWanted));
       this.choice = choice;
-      return look.run(phone);
+      return look(phone);
     });
   }
 
@@ -170,7 +166,8 @@ export class Lease {
   private async answer(call: ToolCall, work: () => Promise<Answer>): Promise<CallToolResult> {
     try {
       const answer = await work();
-      return Array.isArray(answer) ? { content: [...this.takeNotices(), ...answer] } : answer;
+      if (Array.isArray(answer)) return { content: [...this.takeNotices(), ...answer] };
+      return { ...answer, content: answer.content.toSpliced(1, 0, ...this.takeNotices()) };
     } catch (error) {
       if (!(error instanceof FabricError)) throw error;
       this.noteEnding(error);

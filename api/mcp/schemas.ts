@@ -57,11 +57,22 @@ function structured(value: unknown): unknown {
 
 const STRUCTURED_FIELDS = ['target', 'until', 'from', 'to', 'of', 'extras', 'steps'];
 
-/** Undoes two habits of MCP clients: null for a field that is not used, and an object sent as its JSON text. */
+const REF_OR_RESOURCE_ID = /^(\d+|[a-z_][\w.:/-]*)$/;
+const ON_A_PACKAGE = actions.filter((it) => it.required.includes('package')).map((it) => it.type);
+
+/**
+ * Undoes the habits of MCP clients and models: null for a field that is not used, an object sent as its JSON text, and
+ * a bare label where a selector belongs.
+ */
 export function tidyArguments(args: unknown): unknown {
   if (typeof args !== 'object' || args === null || Array.isArray(args)) return args;
   const given = Object.entries(args).filter(([, value]) => value !== null);
-  return Object.fromEntries(
+  const tidy = Object.fromEntries(
     given.map(([name, value]) => [name, STRUCTURED_FIELDS.includes(name) ? structured(value) : value]),
   );
+  const { type, target, until } = tidy;
+  if (typeof until === 'string') tidy.until = { text: until };
+  if (typeof target === 'string' && !REF_OR_RESOURCE_ID.test(target) && !ON_A_PACKAGE.includes(type))
+    tidy.target = { text: target };
+  return tidy;
 }

@@ -9,6 +9,7 @@ import { allowance, nextScreenContent, said, screenContent } from './answers.js'
 import { openApk } from './apk-folder.js';
 import type { ToolCall } from './calls.js';
 import type { Lease } from './lease.js';
+import { explainMiss } from './misses.js';
 import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, tidyArguments, toolSchemaOf } from './schemas.js';
 
 export interface PhoneTool {
@@ -35,7 +36,8 @@ export const phoneChoice = request.start.pick({ state: true, device: true });
 const act = (lease: Lease, call: ToolCall, action: Action) =>
   lease.use(call, {
     anyScreen: ANY_SCREEN.includes(action.type),
-    run: async (phone) => nextScreenContent(await phone.act({ ...action, observe: 'text' })),
+    run: (phone) =>
+      phone.act({ ...action, observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
   });
 
 export const TOOLS: PhoneTool[] = [
@@ -85,7 +87,8 @@ export const TOOLS: PhoneTool[] = [
     (lease, call, { steps }) =>
       lease.use(call, {
         anyScreen: false,
-        run: async (phone) => nextScreenContent(await phone.batch(steps, { observe: 'text' })),
+        run: (phone) =>
+          phone.batch(steps, { observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
       }),
   ),
   tool(

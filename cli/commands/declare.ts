@@ -15,6 +15,11 @@ export function whole(text: string): number {
   return Number(text);
 }
 
+function positive(text: string): number {
+  if (whole(text) === 0) throw new InvalidArgumentError('Give 1 or more.');
+  return Number(text);
+}
+
 /** Separated by commas or spaces, or given by repeating the option. */
 export const list = (text: string, earlier: string[] = []) => [...earlier, ...text.split(/[\s,]+/).filter(Boolean)];
 
@@ -30,7 +35,7 @@ export function subcommand(parent: Command, nameAndArguments: string, descriptio
 
 export function paged(command: Command): Command {
   return command
-    .option('--limit <n>', 'how many to list', whole, 100)
+    .option('--limit <n>', 'how many to list', positive, 100)
     .addOption(new Option('--all', 'list every one').conflicts('limit'));
 }
 

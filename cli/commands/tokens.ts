@@ -7,11 +7,12 @@ const loadGrants = () => import('../remote/grants.js');
 
 function withGrantOptions(command: Command, isRoot: boolean): Command {
   const unless = (fallback: string) => (isRoot ? ` (default: ${fallback})` : '');
-  const needed = (option: Option) => option.makeOptionMandatory(isRoot);
+  const needed = (flags: string, description: string) =>
+    new Option(flags, isRoot ? `${description} (required)` : description).makeOptionMandatory(isRoot);
   return command
-    .requiredOption('--subject <id>', 'the agent that will hold the token')
-    .addOption(needed(new Option('--apps <list>', "packages that it may use; '*' is any, '' is none").argParser(list)))
-    .addOption(needed(new Option('--budget <n>', 'units to spend on starts, actions and looks').argParser(whole)))
+    .requiredOption('--subject <id>', 'the agent that will hold the token (required)')
+    .addOption(needed('--apps <list>', "packages that it may use; '*' is any, '' is none").argParser(list))
+    .addOption(needed('--budget <n>', 'units to spend on starts, actions and looks').argParser(whole))
     .option('--ttl <time>', `how long each session lasts${unless("the fabric's, 10m unless changed")}`, duration)
     .option('--expires <time>', `how long the token lasts${unless('24h')}`, duration)
     .option('--max-actions <n>', 'actions in each session', whole)
@@ -19,11 +20,7 @@ function withGrantOptions(command: Command, isRoot: boolean): Command {
     .option('--max-sessions <n>', 'phones held at once', whole)
     .option('--devices <list>', 'ids, kinds or labels of the phones that it may lease', list)
     .option('--no-screenshot', 'no pixels and no points, only the text screen')
-    .option(
-      '--permissions <list>',
-      `of phone.use, phone.persist, phone.install, phone.intent, phone.grant${unless('phone.use')}`,
-      list,
-    )
+    .option('--permissions <list>', 'besides phone.use: phone.persist, phone.install, phone.intent, phone.grant', list)
     .addOption(
       new Option('--mcp-config [transport]', "print an MCP client's config").choices(['stdio', 'http']).preset('stdio'),
     )

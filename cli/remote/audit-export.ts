@@ -37,8 +37,14 @@ async function* jsonLines(rows: AsyncIterable<unknown>) {
   for await (const row of rows) yield `${jsonText(row)}\n`;
 }
 
+/** Where lists are separated by semicolons, a spreadsheet starts a new cell at each, even within our quotes. */
+const guardSemicolons = (text: string) => text.replace(/;(?=["\s]*[-=+@＝＋－＠])/g, ";'");
+
 function csv(columns: string[]) {
-  const cast = { string: harmless, object: (value: object) => jsonText(value) };
+  const cast = {
+    string: (value: string) => guardSemicolons(harmless(value)),
+    object: (value: object) => guardSemicolons(jsonText(value)),
+  };
   return stringify({ header: true, columns, cast, escape_formulas: true, quoted_string: true });
 }
 

@@ -1,5 +1,6 @@
+import { decodeJwt } from 'jose';
 import { agentJwtIssuer } from '../../client/agent-jwt.js';
-import type { MintedToken, Permission, PhoneFabric } from '../../client/index.js';
+import { ApiError, type MintedToken, type Permission, type PhoneFabric } from '../../client/index.js';
 import { type AgentCredentials, httpMcpConfig, stdioMcpConfig } from '../../client/mcp-config.js';
 import { FabricError, messageOf } from '../../core/errors.js';
 import { packagePath } from '../../store/package-path.js';
@@ -28,7 +29,8 @@ interface GrantOptions extends OutputOptions {
 
 const grantOf = <Options extends GrantOptions>(options: Options) => ({
   subject: options.subject,
-  permissions: options.permissions,
+  // The other permissions are of no use without this one.
+  permissions: options.permissions && [...new Set(['phone.use' as const, ...options.permissions])],
   budget: options.budget as Options['budget'],
   max_uses: options.maxUses,
   expires_in_seconds: options.expires,
@@ -41,6 +43,46 @@ const grantOf = <Options extends GrantOptions>(options: Options) => ({
     phone_no_screenshot: options.screenshot ? undefined : true,
   },
 });
+
+const OPTION_OF_FIELD: Record<string, string> = {
+  subject: '--subject',
+  permissions: '--permissions',
+  budget: '--budget',
+  max_uses: '--max-uses',
+  expires_in_seconds: '--expires, in seconds',
+  'caveats.phone_allowed_apps': '--apps',
+  'caveats.phone_ttl_seconds': '--ttl, in seconds',
+  'caveats.phone_max_actions': '--max-actions',
+  'caveats.phone_max_sessions': '--max-sessions',
+  'caveats.phone_devices': '--devices',
+};
+
+function inOptionTerms(error: unknown): never {
+  if (!(error instanceof ApiError && error.code === 'invalid_request')) throw error;
+  const message = error.message.replace(
+    /(?<=^|; )([a-z_.]+)(?:\.\d+)?(?=:)/g,
+    (path, field) => OPTION_OF_FIELD[field] ?? path,
+  );
+  throw new ApiError({ ...error.body, message });
+}
+
+function subjectOf(jwt: string): string | undefined {
+  try {
+    return decodeJwt(jwt).sub;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Anyone else's JWT would not work with the token, and the owner's own would hand the agent the owner's powers. */
+function givenJwt({ agentJwt, subject }: GrantOptions): string | undefined {
+  const jwt = agentJwt?.trim().replace(/^Bearer\s+/i, '');
+  if (jwt === undefined) return undefined;
+  const holder = subjectOf(jwt);
+  if (holder === undefined || ![holder, `ext:${holder}`].includes(subject))
+    throw new Error(`--agent-jwt must be the JWT of ${subject}, but it is ${holder ? `${holder}'s` : 'not a JWT'}.`);
+  return jwt;
+}
 
 function printSetUp(credentials: AgentCredentials, { mcpConfig }: GrantOptions): void {
   // Absolute paths, because desktop programs start their servers without the user's PATH or folder.
@@ -65,14 +107,12 @@ async function takeBack(fabric: PhoneFabric, token: MintedToken, error: unknown)
 async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Promise<MintedToken>): Promise<void> {
   const fabric = await connect();
   const wantsSetUp = options.mcpConfig !== undefined || options.env;
-  if (options.agentJwt && !wantsSetUp) throw new Error('--agent-jwt goes with --mcp-config or --env.');
-  const issueJwt =
-    wantsSetUp && !options.agentJwt ? await agentJwtIssuer(fabric, options.subject).catch(advise) : undefined;
-  const token = await create(fabric);
+  const agentJwt = givenJwt(options);
+  if (agentJwt && !wantsSetUp) throw new Error('--agent-jwt goes with --mcp-config or --env.');
+  const issueJwt = wantsSetUp && !agentJwt ? await agentJwtIssuer(fabric, options.subject).catch(advise) : undefined;
+  const token = await create(fabric).catch(inOptionTerms);
   if (options.secretOnly) return printLines([token.token]);
-  const jwt = issueJwt
-    ? await issueJwt(token).catch((error) => takeBack(fabric, token, error))
-    : options.agentJwt?.trim();
+  const jwt = issueJwt ? await issueJwt(token).catch((error) => takeBack(fabric, token, error)) : agentJwt;
   if (!jwt)
     return print(options, token, () => [
       ...fields({ ...tokenFields(token), token: token.token }),
@@ -84,8 +124,8 @@ async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Pro
 }
 
 export function mint(options: GrantOptions & { apps: string[]; budget: number }) {
-  const permissions = options.permissions ?? ['phone.use'];
-  return grant(options, (fabric) => fabric.mint({ ...grantOf(options), permissions }));
+  const { permissions = ['phone.use' as const], ...request } = grantOf(options);
+  return grant(options, (fabric) => fabric.mint({ ...request, permissions }));
 }
 
 export function attenuate(options: GrantOptions) {

@@ -57,13 +57,18 @@ export async function list(options: ListOptions & RequestOf<'listTokens'>) {
   );
 }
 
+function tokenId(given: string): string {
+  if (given.startsWith('att_')) throw new Error("That is a token's secret. Give its id, which `tokens list` shows.");
+  return given;
+}
+
 export async function show(id: string, options: OutputOptions) {
-  const token = await (await connect()).getToken(id);
+  const token = await (await connect()).getToken(tokenId(id));
   print(options, token, () => fields(tokenFields(token)));
 }
 
 export async function revoke(id: string, options: OutputOptions) {
-  const done = await (await connect()).revoke(id);
+  const done = await (await connect()).revoke(tokenId(id));
   print(options, done, () => [
     `Revoked ${counted(done.tokens_revoked, 'token')} and ended ${counted(done.sessions_ended, 'session')}.`,
   ]);

@@ -196,10 +196,26 @@ test("beside a running dev nothing needs setting, and its admin's JWT goes to no
   expect(refused).toMatchObject(Array(2).fill({ code: 1, stderr: expect.stringContaining('JWT is not set') }));
 });
 
+test('no formula begins after a semicolon in CSV', async () => {
+  const { grant } = await startedPhone({ subject: 'a;=1+1;"@b' });
+  const exports = [`--token ${grant.tokenId}`, '--authority'].map((it) => output(`audit export --format csv ${it}`));
+  for (const text of await Promise.all(exports)) {
+    expect(text).toContain("a;'=1+1");
+    expect(text).not.toMatch(/;"*[=@]/);
+  }
+});
+
+test('extra permissions come on top of phone.use', async () => {
+  const { permissions } = await answer('tokens mint --subject a --apps * --budget 5 --permissions phone.install');
+  expect(permissions.sort()).toEqual(['phone.install', 'phone.use']);
+});
+
 test('mistakes are named', async () => {
   const cases: [string, RegExp][] = [
     ['tokens mint --subject a --apps * --budget 5 --ttl 300', /--ttl.*with its unit/],
-    ['tokens mint --subject a --apps not-a-package --budget 5', /invalid_request: caveats.phone_allowed_apps/],
+    ['tokens mint --subject a --apps not-a-package --budget 5', /invalid_request: --apps: must be/],
+    [`tokens mint --subject a --apps * --budget 5 --env --agent-jwt ${fabric.adminJwt}`, /JWT of a, but it is admin's/],
+    ['tokens revoke att_abc', /secret. Give its id/],
     ['devices add emulator-5554', /--wipe-between-leases.*--dedicated-to/],
     ['sessions start', /PHONE_FABRIC_TOKEN is not set/],
     ['sessions show nonsense', /forbidden/],

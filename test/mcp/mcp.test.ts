@@ -108,6 +108,17 @@ describe('tools', () => {
     expect((await act({ type: 'tap', target: '{"text": "Counter"}', text: null })).text).toMatch(/Count: 0/);
   });
 
+  test('a bare label is a selector, and a miss comes with the screen and its refs', async () => {
+    const { call, act } = await agent();
+    await act({ type: 'launch', target: 'com.example.settings' });
+    expect((await act({ type: 'scroll', direction: 'down', until: 'About phone' })).text).toMatch(/\d+ About phone/);
+    const steps = [{ type: 'launch', package: NOTES }, { type: 'tap', target: 'New note' }, tap('Sve'), tap('Save')];
+    const missed = await call('phone_batch', { steps });
+    expect([missed.error.error, missed.text]).toEqual(['SelectorNotFound', expect.stringContaining('Step 3 failed')]);
+    expect((await act({ type: 'tap', target: refOf(missed, 'Discard') })).text).toMatch(/New note/);
+    expect((await act({ type: 'tap', target: 'new_note' })).text).toMatch(/Edit note/);
+  });
+
   test('a blocked screenshot, and an action whose look could not be afforded, both say so', async () => {
     const { call, act } = await agent({ budget: 3, caveats: { phone_no_screenshot: true } });
     const look = await call('phone_look', { screenshot: true });
