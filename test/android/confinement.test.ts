@@ -112,6 +112,14 @@ describeAndroid('confinement on Android', (rig) => {
       expect(inFront()).toBe(NOTES);
     });
 
+    it('types nothing, and backs out, when the tap on a field opens another app', async () => {
+      await act(tap('New note'));
+      afterTap(windowSaying(SECRET, { package: MESSAGES, type: 'SYSTEM_DIALOG', bounds: WHOLE, takesFocus: true }));
+      expect(refusal(await act({ type: 'type', target: { text: 'Title' }, text: 'opensesame' }))).toBe(DENIED);
+      expect(inFront()).toBe(NOTES);
+      expect(JSON.stringify([sim.machine, sim.commands])).not.toContain('opensesame');
+    });
+
     it('resolves a URL or an intent first, and starts only the component that it checked', async () => {
       expect(refusal(await act({ type: 'open_url', url: 'smsto:55512' }))).toBe(DENIED);
       expect(refusal(await act({ type: 'intent', action: 'android.intent.action.SEND' }))).toBe(DENIED);

@@ -58,7 +58,7 @@ class Connection {
 
   private handle(command: string, theirs: number, ours: number, payload: Buffer) {
     const open = this.streams.get(ours);
-    if (command === 'CNXN' && this.daemon.isAuthorised) this.accept();
+    if (['CNXN', 'AUTH'].includes(command) && this.daemon.isAuthorised) this.accept();
     else if (command === 'AUTH' && theirs === AUTH_PUBLIC_KEY) this.awaitsApproval = true;
     else if (command === 'CNXN' || command === 'AUTH') this.send('AUTH', AUTH_TOKEN, 0, randomBytes(20));
     else if (command === 'OPEN') this.open(theirs, payload.toString().replace(/\0$/, ''));
