@@ -15,7 +15,7 @@ import {
 } from '../../core/screen/targets.js';
 import { OPPOSITE, startsAtEdge, strokeAcross } from '../../core/strokes.js';
 import type { Input } from '../devices/phone.js';
-import { action, perform } from './landing.js';
+import { action, afterInput, perform } from './landing.js';
 import type { Proposal, StepContext } from './proposal.js';
 import { checkForeground, type Sight, see } from './sight.js';
 import { auditedTarget, hashOfTyped } from './typed-text.js';
@@ -128,7 +128,7 @@ export async function proposeScroll(
     async run(fences) {
       const ending = await perform(context, input, sight.foreground, fences);
       if (!('foreground' in ending)) return ending;
-      const after = confine(await context.phone.read({ settled: true }), context.lease.caveats);
+      const after = confine(await afterInput(context.phone.read({ settled: true })), context.lease.caveats);
       if (shows(after)) return ending;
       const atEnd = JSON.stringify(after.layout) === JSON.stringify(sight.layout);
       if (!atEnd && context.repeats + 1 < MAX_SCROLLS) return { ...ending, again: true };

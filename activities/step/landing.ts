@@ -1,7 +1,7 @@
 import { allowsAnyApp, allowsApp } from '../../core/caveats.js';
 import { appDenial, holds, lacking } from '../../core/checks.js';
 import { appInFront, mayBeInFront } from '../../core/confine.js';
-import { FabricError } from '../../core/errors.js';
+import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import type { Foreground } from '../../core/screen/model.js';
 import type { Input } from '../devices/phone.js';
 import type { Ending, Fences, Proposal, StepContext } from './proposal.js';
@@ -67,15 +67,23 @@ async function land(
   return { foreground: after };
 }
 
+/** Once an input has gone in, a phone that drops out must not be reported as if nothing had happened. */
+export function afterInput<Result>(check: Promise<Result>): Promise<Result> {
+  return check.catch((error) => {
+    const saysNothingRan = error instanceof FabricError && error.status === 503;
+    throw saysNothingRan ? outcomeUnknown('The phone took the input, and then could not be read.') : error;
+  });
+}
+
 export async function perform(context: StepContext, input: Input, before: Foreground, fences: Fences): Promise<Ending> {
   const { phone } = context;
   const landed = await phone.perform(input, fences.admitted).catch((error) => {
     if (input.type !== 'type' || !(error instanceof FabricError) || error.code !== 'device_error') throw error;
     return error;
   });
-  if (!(landed instanceof FabricError)) return land(context, input, before, landed, fences);
+  if (!(landed instanceof FabricError)) return afterInput(land(context, input, before, landed, fences));
   // Typing stops if the tap that focuses the field leads elsewhere, and that entry is checked like any other.
-  const ending = await land(context, input, before, await phone.foreground(), fences);
+  const ending = await afterInput(phone.foreground().then((after) => land(context, input, before, after, fences)));
   return 'foreground' in ending ? { failure: landed } : ending;
 }
 
