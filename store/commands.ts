@@ -130,3 +130,12 @@ const ABANDONED_STARTS = prepared(`
 export function abandonedStarts(db: Queryable) {
   return db.query<{ id: string; root_id: string }>(ABANDONED_STARTS);
 }
+
+const AWAITED_SESSIONS = prepared(`
+  SELECT id, root_id, token_id, owner, seq FROM sessions WHERE end_reason IS NULL AND id IN (
+    SELECT session_id FROM commands WHERE NOT finished AND NOT admitted AND wanted_until > now())`);
+
+/** Live sessions with a call that has yet to begin. */
+export function awaitedSessions(db: Queryable) {
+  return db.query<{ id: string; root_id: string; token_id: string; owner: string; seq: number }>(AWAITED_SESSIONS);
+}

@@ -1,9 +1,10 @@
+import { randomUUID } from 'node:crypto';
 import { type Client, WorkflowExecutionAlreadyStartedError, WorkflowNotFoundError } from '@temporalio/client';
 import pLimit from 'p-limit';
 import { TEMPORAL_ACTOR } from '../activities/session.js';
 import { isUuid } from '../core/fields.js';
 import { END_STATUS, type EndReason, sessionIdOf, workflowIdOf } from '../core/lifecycle.js';
-import { abandonedStarts } from '../store/commands.js';
+import { abandonedStarts, awaitedSessions } from '../store/commands.js';
 import {
   endLapsedSessions,
   endLostSessions,
@@ -35,6 +36,11 @@ const OUT_OF_TOUCH_MS = 5000;
 const FULL_COMPARISON_MS = 15_000;
 // Comparing reads every open workflow, so it may take no more than this share of the time.
 const COMPARISON_DUTY = 0.05;
+// From this attempt of a workflow task on, Temporal refuses the workflow's Updates.
+const STUCK_AT_ATTEMPT = 3;
+const EXCLUDE_UPDATES = 2;
+// Long enough for a thousand workflows to close by themselves after a halt.
+const CLOSING_MS = 45_000;
 const RUNNING_SESSIONS = `WorkflowType = '${SESSION_WORKFLOW}' AND ExecutionStatus = 'Running'`;
 
 function signalFor(reason: EndReason) {
@@ -56,6 +62,9 @@ async function eachUntilFailure<Item>(items: Item[], work: (item: Item) => Promi
 /** Makes Temporal agree with PostgreSQL, whatever fault came between them. Everything here is safe to repeat. */
 export class Reconciler {
   private compared = { at: -Infinity, tookMs: 0 };
+  /** As of the last round: the seq of each session with a call waiting, and since when each workflow has been closing. */
+  private awaited = new Map<string, number>();
+  private closingSince = new Map<string, number>();
   private inTouch: { since: number; until: number } | undefined;
 
   constructor(
@@ -117,8 +126,40 @@ export class Reconciler {
     );
   }
 
-  /** Ends sessions that have no workflow, and closes workflows that have no session. */
   async compareWorkflows(): Promise<void> {
+    await this.matchSessionsToWorkflows().finally(() => this.resetStuckWorkflows());
+  }
+
+  /**
+   * A workflow whose tasks keep failing takes no calls. That follows from a history that no longer replays, which timeouts
+   * in mid-Update can leave. PostgreSQL has all that the session needs, so its run starts over, keeping only its signals.
+   */
+  private async resetStuckWorkflows(): Promise<void> {
+    const awaited = await awaitedSessions(this.store.db);
+    const stalled = awaited.filter((session) => this.awaited.get(session.id) === session.seq);
+    this.awaited = new Map(awaited.map((session) => [session.id, session.seq]));
+    await eachUntilFailure(stalled, async (session) => {
+      const workflow = await this.describe(session.id);
+      if (workflow?.status.name !== 'RUNNING' || (workflow.raw.pendingWorkflowTask?.attempt ?? 0) < STUCK_AT_ATTEMPT)
+        return;
+      // A reset would forget the cancellation.
+      if (workflow.raw.workflowExtendedInfo?.cancelRequested) return killSession(this.store, TEMPORAL_ACTOR, session);
+      const { events } = await this.rpc(() => this.handle(session.id).fetchHistory());
+      return this.rpc(() =>
+        this.temporal.workflowService.resetWorkflowExecution({
+          namespace: this.temporal.options.namespace,
+          workflowExecution: { workflowId: workflow.workflowId, runId: workflow.runId },
+          workflowTaskFinishEventId: events?.find((event) => event.workflowTaskStartedEventAttributes)?.eventId,
+          resetReapplyExcludeTypes: [EXCLUDE_UPDATES],
+          requestId: randomUUID(),
+          reason: 'Its workflow tasks keep failing',
+        }),
+      );
+    });
+  }
+
+  /** Ends sessions that have no workflow, and closes workflows that have no session. */
+  private async matchSessionsToWorkflows(): Promise<void> {
     const { db } = this.store;
     const sinceMs = performance.now() - this.compared.at;
     if (sinceMs < this.compared.tookMs / COMPARISON_DUTY) return;
@@ -138,13 +179,16 @@ export class Reconciler {
     const unlisted = active.filter((session) => !running.delete(session.id) && session.seq > 0);
     await eachUntilFailure(unlisted, async (session) => {
       // The list lags, so the workflow itself is asked.
-      const workflow = await this.rpc(() => this.handle(session.id).describe()).catch(ignoring(WorkflowNotFoundError));
+      const workflow = await this.describe(session.id);
       if (workflow?.status.name === 'RUNNING' || workflow?.status.name === 'CONTINUED_AS_NEW') return;
       await killSession(this.store, TEMPORAL_ACTOR, session);
     });
-    await eachUntilFailure(await endedSessionsAmong(db, [...running], this.hostLostSeconds), (session) =>
-      session.host_lost ? this.terminate(session.id) : this.tell(session),
-    );
+    const ended = await endedSessionsAmong(db, [...running], this.hostLostSeconds);
+    this.closingSince = new Map(ended.map(({ id }) => [id, this.closingSince.get(id) ?? began]));
+    await eachUntilFailure(ended, (session) => {
+      const overdue = began - (this.closingSince.get(session.id) ?? began) > CLOSING_MS;
+      return session.host_lost || overdue ? this.terminate(session.id) : this.tell(session);
+    });
   }
 
   private async runningSessionIds(): Promise<Set<string>> {
@@ -164,12 +208,16 @@ export class Reconciler {
     return new Set([...ids].filter(isUuid));
   }
 
+  private describe(sessionId: string) {
+    return this.rpc(() => this.handle(sessionId).describe()).catch(ignoring(WorkflowNotFoundError));
+  }
+
   private tell({ id, end_reason }: { id: string; end_reason: EndReason }) {
     return this.rpc(() => this.handle(id).signal(signalFor(end_reason))).catch(ignoring(WorkflowNotFoundError));
   }
 
   private async terminate(sessionId: string): Promise<void> {
-    const reason = 'Its session has ended, and its host is gone';
+    const reason = 'Its session has ended, and no worker has closed it';
     await this.rpc(() => this.handle(sessionId).terminate(reason)).catch(ignoring(WorkflowNotFoundError));
   }
 

@@ -7,7 +7,8 @@ import { openSessionWorkflows, statusOf } from './workflows.js';
 
 /** What really happened, read from the servers once the faults are over. */
 
-const SETTLING_MS = 30_000;
+// Longer than the reconciler gives a workflow to close by itself.
+const SETTLING_MS = 60_000;
 
 // The fabric's own timestamps are not taken on trust. These triggers note when each audit row was written, and
 // whether a step's row had been committed at the moment that the phone obeyed it.
@@ -94,7 +95,7 @@ export async function leftovers({ db, temporal }: Cluster): Promise<string[]> {
 }
 
 export async function gatherEvidence(cluster: Cluster) {
-  const { db, apis, roles, adminJwt: jwt, temporalFolder } = cluster;
+  const { db, temporal, apis, roles, adminJwt: jwt, temporalFolder } = cluster;
   const tidy = async () => (await leftovers(cluster)).length === 0;
   // What is still there after this is for the checker to report.
   await until('all is tidy', tidy, { timeoutMs: SETTLING_MS, pollMs: 250 }).catch(() => {});
@@ -105,6 +106,13 @@ export async function gatherEvidence(cluster: Cluster) {
   const trail = await db.query<{ line: string }>(`SELECT concat_ws(' ', target, detail) AS line FROM audit`);
   return {
     leftovers: await leftovers(cluster),
+    /** Not checked: they are saved to show why a workflow did not close. */
+    openWorkflows: await Promise.all(
+      (await openSessionWorkflows(temporal)).map(async (id) => {
+        const workflow = temporal.workflow.getHandle(id);
+        return { description: (await workflow.describe()).raw, history: await workflow.fetchHistory() };
+      }),
+    ),
     crashes: roles.flatMap((role) => role.crashes),
     verification: (await read(apis[0], '/admin/audit/verify')) as { problems: string[] },
     sessions: await db.query<SessionRow>(`

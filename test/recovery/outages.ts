@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../chaos/cluster.js';
 import { until } from '../chaos/until.js';
+import { corruptHistory } from '../chaos/workflows.js';
 import { refusal, start } from '../support/agent.js';
 import { asAdmin, finish, INCREMENT, lease, patiently, type Suite, stopwatch, waitInVain } from './support.js';
 
@@ -57,6 +58,25 @@ export const serverOutages: Suite = {
     'temporal-hung': through(hung('temporal'), '408 WaitTimeout'),
     'postgres-killed': through(killed('postgres'), '502 outcome_unknown'),
     'postgres-hung': through(hung('postgres'), '502 outcome_unknown'),
+
+    async 'history-corrupted'(cluster) {
+      const session = await lease(cluster);
+      const workflow = cluster.temporal.workflow.getHandle(session.workflowId);
+      const historyHolds = async (text: string) => JSON.stringify(await workflow.fetchHistory()).includes(text);
+      await until('the start is in the history', () => historyHolds('UPDATE_COMPLETED'));
+      const link = cluster.workers[0].spec.links.temporal;
+      link.cut();
+      await corruptHistory(cluster.temporal, session.workflowId);
+      link.mend();
+
+      const elapsed = stopwatch();
+      assert.equal((await session.increment()).seq, 3);
+      const resumed = elapsed();
+
+      assert.ok(await historyHolds('Its workflow tasks keep failing'));
+      await finish(cluster, session);
+      return { resumed };
+    },
   },
 };
 
