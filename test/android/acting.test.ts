@@ -4,7 +4,7 @@ import type { Input, Phone } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { buildApk } from '../support/apk.js';
 import type { PhoneUser } from '../support/phone-user.js';
-import { BANK, COUNTER, describeAndroid, MESSAGES, NOTES, rect, TRANSPORTS, untilOnline } from './rig.js';
+import { BANK, COUNTER, describeAndroid, MESSAGES, NOTES, rect, SYSTEM_UI, TRANSPORTS, untilOnline } from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
 import { SERVER } from './simulator/state.js';
 
@@ -80,6 +80,12 @@ describeAndroid('acting on an Android phone', (rig) => {
       expect(sim.touches).toHaveLength(transport === 'shell' ? 1 : 2);
     });
 
+    it('adds to what a field with a hint holds, and never to the hint', async () => {
+      expect((await user.find('#title')).hint).toBeTruthy();
+      for (const part of ['C:', '\\', 'n']) await user.type('#title', part);
+      expect(sim.machine.apps[0].pages.at(-1)).toMatchObject({ focus: 'title', values: { title: 'C:\\n' } });
+    });
+
     it('adds to a password without turning it into bullets', async () => {
       await user.launch(BANK);
       await user.type('#password', 'hunter');
@@ -127,7 +133,7 @@ describeAndroid('acting on an Android phone', (rig) => {
       sim.once(/^input text|value$/, () => sim.adbd.dropLink());
       await expect(user.type('#title', 'once')).rejects.toMatchObject({ code: 'outcome_unknown' });
       await untilOnline(user.phone);
-      expect((await user.find('#title')).text).toBe('once');
+      await expect.poll(async () => (await user.find('#title')).text).toBe('once');
     });
   });
 
@@ -233,7 +239,8 @@ describeAndroid('acting on an Android phone', (rig) => {
 
     it('say device_offline, and send nothing later, while the phone is unplugged', async () => {
       await sim.adbd.unplug();
-      await expect.poll(async () => (await phone.probe()).online).toBe(false);
+      // A probe can fail sooner, while a kept shell has yet to hear that the phone has gone.
+      await expect.poll(() => phone.probe()).toMatchObject({ reason: expect.stringMatching(/^offline:/) });
       await expect(user.perform({ type: 'tap', at: { x: 5, y: 500 } })).rejects.toMatchObject({
         code: 'device_offline',
       });
@@ -297,6 +304,20 @@ describeAndroid('acting on an Android phone', (rig) => {
       );
       expect(await take(NOTES)).toBeNull();
       expect(await take(COUNTER)).toContain('SIGSEGV');
+    });
+
+    it("are not needed to get past the system's own hang, which swallows Home", async () => {
+      const hang = {
+        ...popUp(),
+        package: 'android',
+        type: 'SYSTEM_ERROR',
+        title: `Application Not Responding: ${SYSTEM_UI}`,
+      };
+      sim.extraWindows = [hang];
+      expect((await user.phone.beginLease('any', user.fence())).role).toBe('launcher');
+      sim.extraWindows = [hang];
+      expect((await user.phone.foreground()).role).toBe('crash_dialog');
+      expect((await user.perform({ type: 'key', key: 'home' })).role).toBe('launcher');
     });
 
     it('cover hangs, and close the dialog', async () => {

@@ -2,11 +2,12 @@ import { describe, expect, it } from 'vitest';
 import { initialState } from '../../activities/devices/mock/machine.js';
 import { buildApk } from '../support/apk.js';
 import { PhoneUser } from '../support/phone-user.js';
-import { BANK, COUNTER, describeAndroid, MESSAGES, NOTES, SETTINGS } from './rig.js';
+import { BANK, COUNTER, describeAndroid, MESSAGES, NOTES, SETTINGS, SYSTEM_UI, untilOnline } from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
 import { installedAt, SERVER } from './simulator/state.js';
 
 const SAMPLE = 'org.sample.shop';
+const INSTALLER = 'com.google.android.packageinstaller';
 const WIPE = { wipe: true };
 
 describeAndroid('an Android phone between leases', (rig) => {
@@ -18,6 +19,9 @@ describeAndroid('an Android phone between leases', (rig) => {
     await user.launch(COUNTER);
     await user.tap('Increment');
     await user.install(SAMPLE);
+    sim.recents.set(1, INSTALLER).set(2, 'com.android.certinstaller');
+    sim.packages.set(INSTALLER, { path: '/system/app/Installer.apk', sha256: '', system: true });
+    sim.closedTasks.add(INSTALLER);
     sim.clipboard = 'a password';
     sim.accounts.push({ name: 'pat@example.org', type: SAMPLE });
     sim.files.set('/sdcard/DCIM/photo.jpg', '').set('/storage/1A2B-3C4D/statement.pdf', '');
@@ -29,13 +33,40 @@ describeAndroid('an Android phone between leases', (rig) => {
     "loses all that a lease left on API %i, and keeps the operator's apps",
     async (apiLevel) => {
       const { sim, user } = await used(apiLevel);
-      expect(sim.recents.size).toBe(1);
+      expect(sim.recents.size).toBe(3);
       await user.end(WIPE);
       expect(sim.machine).toEqual(initialState());
       expect([sim.clipboard, sim.accounts, sim.log, sim.files.size, sim.recents.size]).toEqual(['', [], [], 0, 0]);
       expect(sim.ran('pm clear com.android.providers.contacts')).toHaveLength(2);
+      expect(sim.settings.get('immersive_mode_confirmations')).toBe('confirmed');
     },
   );
+
+  it("is not held up by a closed dialog of the system's, and never clears the system's data", async () => {
+    const { sim, user } = await rig.phone('shell', { apiLevel: 29 });
+    sim.recents.set(1, 'android').set(2, SYSTEM_UI);
+    sim.closedTasks.add('android').add(SYSTEM_UI);
+    await user.end(WIPE);
+    expect([...sim.ran('pm clear android'), ...sim.ran(`pm clear ${SYSTEM_UI}`)]).toEqual([]);
+  });
+
+  it('neither wipes nor leases another phone that answers at its serial', async () => {
+    const { sim, phone, user, open } = await rig.phone('shell');
+    await user.end(WIPE);
+    const enrolled = new Map(sim.settings);
+    sim.settings.set('android_id', 'f00d');
+    sim.commands = [];
+    const why = expect.stringContaining('not the phone that was enrolled');
+    for (const driver of [phone, open()]) {
+      expect(await driver.probe()).toEqual({ online: true, transportReason: why });
+      await expect(driver.endLease(WIPE, user.fence())).rejects.toMatchObject({ code: 'device_error', message: why });
+      await expect(driver.read()).rejects.toMatchObject({ message: why });
+      await expect(driver.beginLease([NOTES], user.fence())).rejects.toMatchObject({ message: why });
+    }
+    expect([...sim.ran('pm'), ...sim.ran('find'), ...sim.ran('am'), ...sim.ran('input')]).toEqual([]);
+    sim.settings = enrolled;
+    await untilOnline(phone);
+  });
 
   it('fails cleaning, naming each thing that is still there, and passes once it has gone', async () => {
     const { sim, user } = await used();

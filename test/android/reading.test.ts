@@ -54,6 +54,12 @@ describeAndroid('reading an Android phone', (rig) => {
       expect((await phone.read()).windows[3].bounds).toEqual(rect(0, 0, 0, 0));
     });
 
+    it("leaves out the launcher's unseen feed, and a hidden window at the bottom of the list", async () => {
+      sim.quirks.noWallpaper = true;
+      const { package: launcher } = await user.perform({ type: 'key', key: 'home' });
+      expect(await summary()).toEqual([`app ${launcher} read`, `system_bar ${SYSTEM_UI} unread`]);
+    });
+
     it('gives the keys of a keyboard whose frame fills the display', async () => {
       await user.launch(NOTES);
       await user.tap('New note');

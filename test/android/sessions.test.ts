@@ -91,6 +91,7 @@ describeAndroid('sessions on Android phones', (rig) => {
       const retry = { 'idempotency-key': 'one-tap' };
       expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
       await expect.poll(session.text).toContain('Count: 1');
+      await phones[transport].becomes('leased');
       expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
       expect(sim.touches).toHaveLength(1);
       expect((await session.act({ ...tap('Increment'), observe: 'text' })).body.observation.tree).toContain('Count: 2');
@@ -165,6 +166,22 @@ describeAndroid('sessions on Android phones', (rig) => {
     phone.sim.accounts = [];
     expect((await admin(fabric, 'POST', `/phone/devices/${phone.id}/reclean`)).status).toBe(200);
     await phone.becomes('free');
+  });
+
+  it('quarantines another phone at an enrolled serial, and takes it once it is removed and added', async () => {
+    const sim = await rig.simulate();
+    const phone = await enrol(fabric, sim);
+    await phone.becomes('free');
+    sim.settings.set('android_id', 'f00d');
+    sim.files.set('/sdcard/photo.jpg', '');
+    const refused = await start(fabric, await fabric.grant(), { device: phone.id });
+    expect(JSON.stringify(refused.body)).toContain('not the phone that was enrolled');
+    expect((await phone.becomes('quarantined')).reason).toContain('not the phone that was enrolled');
+    await admin(fabric, 'DELETE', `/phone/devices/${phone.id}`);
+    await expect.poll(() => fabric.db.query('SELECT FROM devices WHERE id = $1', [phone.id])).toHaveLength(0);
+    expect(sim.files.size).toBe(1);
+    await (await enrol(fabric, sim)).becomes('free');
+    expect(sim.files.size).toBe(0);
   });
 
   it('keeps a dedicated phone as it is for its owner, and never touches one that is only attached', async () => {

@@ -18,7 +18,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
     sim.once(/^setprop/, () => {
       rulesAtStart = sim.firewall.size;
     });
-    const health = await rig.enrol(sim)().probe();
+    const health = await untilOnline(rig.enrol(sim)());
     expect(health).toEqual({
       online: true,
       transport: 'uiautomator2',
@@ -31,7 +31,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
 
   it('installs nothing on a phone without root, and never asks it for root', async () => {
     const sim = await rig.simulate();
-    const health = await rig.enrol(sim)().probe();
+    const health = await untilOnline(rig.enrol(sim)());
     expect(health).toEqual({ online: true, transport: 'shell', transportReason: reasonWith('no root') });
     expect([...sim.ran('cmd package install'), ...sim.ran('su')]).toEqual([]);
   });
@@ -44,17 +44,17 @@ describeAndroid('connecting to an Android phone', (rig) => {
     const sim = await rig.simulateFor('uiautomator2');
     sim.quirks[quirk] = true;
     const phone = rig.enrol(sim)();
-    expect(await phone.probe()).toEqual({ online: true, transport: 'shell', transportReason: reasonWith(why) });
+    expect(await untilOnline(phone)).toEqual({ online: true, transport: 'shell', transportReason: reasonWith(why) });
     expect(sim.resident.status).toBe('stopped');
     expect(await new PhoneUser(phone).texts()).toContain('Notes');
   });
 
   it('obeys the choice made at enrolment, and says when that leaves the ports open', async () => {
     const bare = await rig.simulateFor('uiautomator2', { root: 'none' });
-    const forced = await rig.enrol(bare, { transport: 'uiautomator2' })().probe();
+    const forced = await untilOnline(rig.enrol(bare, { transport: 'uiautomator2' })());
     expect(forced).toMatchObject({ transport: 'uiautomator2', transportReason: reasonWith('OPEN') });
     const rooted = await rig.simulate({ root: 'su' });
-    expect(await rig.enrol(rooted, { transport: 'shell' })().probe()).toMatchObject({ transport: 'shell' });
+    expect(await untilOnline(rig.enrol(rooted, { transport: 'shell' })())).toMatchObject({ transport: 'shell' });
     expect(rooted.firewall.size).toBe(0);
   });
 
@@ -134,7 +134,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
     onTestFinished(() => void vi.unstubAllEnvs());
     const phones = createAndroidPhones({ adbServerPort: port, log: pino({ level: 'silent' }) });
     const phone = phones({ serial: sim.serial, transport: 'auto', wipe: false, notes: rig.enrol(sim).notes });
-    expect(await phone.probe()).toMatchObject({ online: true });
+    await untilOnline(phone);
     await phone.close();
   });
 

@@ -9,7 +9,7 @@ import { CRASH_LOG, lastCrashIn } from './crash-log.js';
 import { DumpSource } from './dump-source.js';
 import { keepClosed } from './firewall.js';
 import { Hands } from './hands.js';
-import { fieldAt, hasKeysFor } from './keystrokes.js';
+import { fieldAt, hasKeysFor, pressHome } from './keystrokes.js';
 import { deviceError, Link, offline, requireLive } from './link.js';
 import { Notes } from './notes.js';
 import {
@@ -27,7 +27,13 @@ import { Viewer } from './viewer.js';
 
 const OLDEST_API = 28;
 const PROBE_TIMEOUT_MS = 8000;
-const FACTS = [sh`getprop sys.boot_completed`, sh`getprop ro.build.version.sdk`, HOME_QUERY] as const;
+const ANOTHER_PHONE = 'This is not the phone that was enrolled, or it has been reset. Remove it and add it again.';
+const FACTS = [
+  sh`getprop sys.boot_completed`,
+  sh`getprop ro.build.version.sdk`,
+  HOME_QUERY,
+  sh`settings get secure android_id`,
+] as const;
 
 export type AndroidOptions = Omit<AndroidEnrolment, 'transport'> & { transport: TransportChoice };
 
@@ -66,6 +72,11 @@ export class AndroidPhone implements Phone {
       const { name, reason } = await this.connection;
       return { online: true, transport: name, transportReason: reason };
     } catch (error) {
+      if (messageOf(error) === ANOTHER_PHONE) {
+        await this.disconnect();
+        // Every use of it is refused. Only a phone that is online can be released, and so quarantined or removed.
+        return { online: true, transportReason: ANOTHER_PHONE };
+      }
       // The connections stay: a phone that is too busy to answer a probe may be in the middle of a step.
       return { online: false, reason: messageOf(error) };
     }
@@ -73,6 +84,7 @@ export class AndroidPhone implements Phone {
 
   async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
     requireLive(fence);
+    await this.recognise();
     await this.foreground();
     await undoSuspension(this.link, this.notes);
     const [clock] = await this.link.ask([sh`echo $EPOCHREALTIME`]);
@@ -90,9 +102,9 @@ export class AndroidPhone implements Phone {
   async endLease({ wipe }: { wipe: boolean }, fence: Fence): Promise<void> {
     if (wipe && !this.options.wipe) throw deviceError('This phone was not enrolled for wiping.');
     requireLive(fence);
+    const apiLevel = await this.recognise();
     await undoSuspension(this.link, this.notes);
     if (!wipe) return;
-    const apiLevel = await this.readFacts();
     // A locked phone says that its clipboard is empty, and a lock that a lease set must not pass on.
     await this.foreground();
     await new Cleaning(this.link, this.notes, { apiLevel, launcher: this.home.package }, fence).run();
@@ -158,7 +170,7 @@ export class AndroidPhone implements Phone {
 
   /** Safe to repeat, so a lost link here is only `device_offline`. */
   private async goHome(): Promise<Foreground> {
-    await this.link.ask([sh`cmd statusbar collapse; input keyevent KEYCODE_HOME; sleep 0.3`]);
+    await this.link.ask([sh`cmd statusbar collapse; ${pressHome(this.viewer.last?.foreground)}; sleep 0.3`]);
     return this.viewer.foreground();
   }
 
@@ -170,7 +182,7 @@ export class AndroidPhone implements Phone {
 
   private async connect(install: (apkPath: string) => Promise<void>): Promise<Connection> {
     try {
-      const apiLevel = await this.readFacts();
+      const { apiLevel } = await this.readFacts();
       const transport = await chooseTransport(this.link, this.options.transport, install);
       this.log.info(
         { serial: this.options.serial, transport: transport.name, reason: transport.reason },
@@ -188,16 +200,29 @@ export class AndroidPhone implements Phone {
     if (isFirewalled && !(await keepClosed(this.link))) await this.disconnect();
   }
 
-  private async readFacts(): Promise<number> {
-    const [booted, sdk, home] = await this.link.ask(FACTS, PROBE_TIMEOUT_MS);
+  /** Ties the enrolment to this phone, if it is not tied yet, and gives its API level. */
+  private async recognise(): Promise<number> {
+    const { apiLevel, androidId } = await this.readFacts();
+    await this.notes.update({ androidId });
+    return apiLevel;
+  }
+
+  private async readFacts(): Promise<{ apiLevel: number; androidId: string }> {
+    const [booted, sdk, home, id] = await this.link.ask(FACTS, PROBE_TIMEOUT_MS);
     const [launcher] = activitiesIn(home.text);
     if (booted.text.trim() !== '1' || !launcher || launcher.name.endsWith('.FallbackHome')) {
       throw offline('it is still starting, or has not been unlocked since it started');
     }
     const apiLevel = Number(sdk.text);
     if (!(apiLevel >= OLDEST_API)) throw offline('the fabric needs Android 9 or later');
+    const androidId = id.text.match(/^\w+$/m)?.[0];
+    if (id.status !== 0 || !androidId) throw offline('it did not say which phone it is');
+    // `emulator-5554` is whichever emulator started first, and an address can pass to someone's own phone.
+    if (androidId !== ((await this.notes.read()).androidId ?? androidId)) {
+      throw deviceError(ANOTHER_PHONE);
+    }
     this.home = launcher;
-    return apiLevel;
+    return { apiLevel, androidId };
   }
 
   private async disconnect(): Promise<void> {

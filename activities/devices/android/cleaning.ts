@@ -6,6 +6,7 @@ import { DUMP_FOLDER } from './dump-source.js';
 import { takeInventory } from './inventory.js';
 import { deviceError, type Link, requireLive } from './link.js';
 import type { Notes } from './notes.js';
+import { removalOf, tasksIn } from './recent-tasks.js';
 import { type Script, sh } from './script.js';
 
 const TIMEOUT_MS = 300_000;
@@ -15,6 +16,8 @@ const PROVIDERS = ['contacts', 'telephony', 'calendar', 'media', 'downloads', 'u
 );
 // Android writes these again by itself.
 const SYSTEM_FILE = /\/\.nomedia$|\/\.thumbnails\/\.database_uuid$/;
+// The tip is a window of the system's, which would take the focus from any full-screen app.
+const SKIP_FULL_SCREEN_TIP = sh`settings put secure immersive_mode_confirmations confirmed`;
 
 /** Takes away what a lease left, and then looks: each part gives what is still there. */
 export class Cleaning {
@@ -33,7 +36,11 @@ export class Cleaning {
       ...(await this.clipboard()),
       ...(await this.accounts()),
     ];
-    await this.ask([sh`logcat -b main -b system -b crash -b events -c`, sh`rm -rf ${DUMP_FOLDER}`]);
+    await this.ask([
+      sh`logcat -b main -b system -b crash -b events -c`,
+      sh`rm -rf ${DUMP_FOLDER}`,
+      SKIP_FULL_SCREEN_TIP,
+    ]);
     if (faults.length > 0) throw deviceError(`The phone could not be cleaned: ${faults.join('; ')}.`);
   }
 
@@ -59,16 +66,9 @@ export class Cleaning {
     const list = async () => {
       const [dump] = await this.ask([sh`dumpsys activity recents`]);
       if (!dump.text.includes('RECENT TASKS')) throw deviceError("The phone's recent tasks could not be listed.");
-      const tasks = dump.text.match(/^\s*\* Recent #\d+: .*/gm) ?? [];
-      return tasks.filter(
-        (task) => !/ type=(home|recents)\b/.test(task) && !task.includes(`I=${this.phone.launcher}/`),
-      );
+      return tasksIn(dump.text, this.phone.launcher);
     };
-    // From Android 11 a task is its own stack.
-    const stacks = (await list()).flatMap(
-      (task) => (task.match(/ StackId=(\d+)/) ?? task.match(/\{\w+ #(\d+)/))?.[1] ?? [],
-    );
-    await this.ask(stacks.map((id) => sh`am stack remove ${id}`));
+    await this.ask((await list()).map(removalOf));
     return (await list()).length > 0 ? ['recent tasks remain'] : [];
   }
 

@@ -43,7 +43,8 @@ export async function keepClosed(link: Link): Promise<boolean> {
 
 /** With the server listening, tries its ports as an app would. */
 export async function confirmClosed(link: Link): Promise<string | null> {
-  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} timeout 2 nc -w 1 127.0.0.1 ${port}`));
+  // Not every version links `nc` to toybox.
+  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} timeout 2 toybox nc -w 1 127.0.0.1 ${port}`));
   const refused = attempts.every(({ status, text }) => status !== 0 && text.includes('Connection refused'));
   return refused ? null : 'a trial connection as an app was not refused';
 }

@@ -2,7 +2,7 @@ import { FabricError, outcomeUnknown } from '../../../core/errors.js';
 import { KEY_CODES } from '../../../core/keys.js';
 import type { Foreground, Point, UiNode } from '../../../core/screen/model.js';
 import type { Fence, Input } from '../phone.js';
-import { clearField, hasKeysFor, keystrokesFor, moveToEnd } from './keystrokes.js';
+import { clearField, hasKeysFor, keystrokesFor, moveToEnd, pressHome } from './keystrokes.js';
 import { deviceError, type Link } from './link.js';
 import { agentPackage, failureCodeIn, install, requireStarted, startScript } from './packages.js';
 import type { ResidentServer } from './resident-server.js';
@@ -52,8 +52,9 @@ export class Hands {
       case 'swipe':
         return this.sendToFront([sh`input swipe ${xy(input.from)} ${xy(input.to)} ${Math.round(input.durationMs)}`]);
       case 'key': {
+        if (input.key === 'home') return this.send(pressHome(this.viewer.last?.foreground));
         const press = sh`input keyevent ${KEY_CODES[input.key]}`;
-        return input.key === 'back' || input.key === 'home' ? this.send(press) : this.sendToFront([press]);
+        return input.key === 'back' ? this.send(press) : this.sendToFront([press]);
       }
       case 'type':
         return this.type(input, field);
@@ -79,7 +80,7 @@ export class Hands {
 
   private async type({ at, focused, text, replace, submit }: Typing, field?: UiNode): Promise<Foreground> {
     const { apiLevel, server } = this.phone;
-    // To append, the server sets what the field shows plus the text, and a password field shows bullets.
+    // Appending through the server starts from what the field shows, and a password field shows bullets.
     const useKeys = !server || (!replace && Boolean(field?.filled));
     if (useKeys && !hasKeysFor(text, apiLevel)) {
       throw unsupportedText(
@@ -101,9 +102,11 @@ export class Hands {
     if (useKeys) {
       keys.push(replace ? clearField(apiLevel, field) : moveToEnd(apiLevel), ...keystrokesFor(text));
     } else {
+      const focus = await server.focusedField(app);
+      const whole = replace ? text : focus.text + text;
       // The server presses Enter after text that ends in a backslash and an n, so that n goes as a key.
-      const lastKey = text.endsWith('\\n') ? 'n' : '';
-      await server.setText(app, text.slice(0, text.length - lastKey.length), replace, this.fence);
+      const lastKey = whole.endsWith('\\n') ? 'n' : '';
+      await server.setText(focus.element, whole.slice(0, whole.length - lastKey.length), this.fence);
       this.hasActed = true;
       keys.push(...keystrokesFor(lastKey));
     }

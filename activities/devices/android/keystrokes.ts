@@ -1,6 +1,6 @@
 import { KEY_CODES } from '../../../core/keys.js';
 import { holds } from '../../../core/screen/geometry.js';
-import type { Point, Screen, UiNode } from '../../../core/screen/model.js';
+import type { Foreground, Point, Screen, UiNode } from '../../../core/screen/model.js';
 import { type Script, sh } from './script.js';
 
 // The focus is checked before each chunk.
@@ -12,7 +12,10 @@ const LETTER_A = 29;
 const COMBINATIONS_API = 33;
 const LONGEST_PASSWORD = 128;
 
-/** The Tab key moves the focus and a plain Enter submits, so a tab has no key, and a newline needs Shift. */
+/**
+ * A plain Enter submits, so a newline needs Shift. A tab has no key: Tab and Shift+Tab move the focus,
+ * and with Ctrl, Alt or Meta, the only other modifiers that `input` holds, it makes no character.
+ */
 export const hasKeysFor = (text: string, apiLevel: number) =>
   (apiLevel >= COMBINATIONS_API ? /^[ -~\n]*$/ : /^[ -~]*$/).test(text);
 
@@ -29,6 +32,13 @@ export function keystrokesFor(text: string): Script[] {
   return chunks.map((chunk) =>
     chunk === '\n' ? sh`input keycombination ${SHIFT} ${KEY_CODES.enter}` : sh`input text ${chunk}`,
   );
+}
+
+/** The dialog of a crash or a hang swallows Home, and a slow emulator often starts with one. */
+export function pressHome(inFront?: Foreground): Script {
+  const press = sh`input keyevent ${KEY_CODES.home}`;
+  if (inFront?.role !== 'crash_dialog') return press;
+  return sh`am broadcast --receiver-foreground -a android.intent.action.CLOSE_SYSTEM_DIALOGS; sleep 0.3; ${press}`;
 }
 
 export function moveToEnd(apiLevel: number): Script {

@@ -2,6 +2,8 @@ import { z } from 'zod';
 import type { AndroidEnrolment } from '../phone.js';
 
 const notesSchema = z.object({
+  /** Which phone answered at this serial when it was first used. */
+  androidId: z.string().optional(),
   /** The apps at the first cleaning. One that can be replaced has its path and the digest of its APK. */
   baseline: z.record(z.string(), z.object({ path: z.string(), sha256: z.string() }).nullable()).optional(),
   /** Written before they are suspended, and emptied only once they are not. */

@@ -67,18 +67,30 @@ export class ResidentServer implements TreeSource {
     return reading;
   }
 
-  /** Sets the text of the focused field of this app, and of no other. */
-  async setText(app: string, text: string, replace: boolean, fence: Fence): Promise<void> {
+  /** The focused field of this app, and of no other. */
+  async focusedField(app: string): Promise<{ element: string; text: string }> {
+    const ask = (path: string, body?: object) =>
+      this.inSession(path, body).catch((error) => {
+        throw deviceError(`The automation server did not answer (${messageOf(error)}). Nothing was typed: try again.`);
+      });
+    const find = async (selector: string) =>
+      ((await ask('/element', { strategy: 'xpath', selector })).value as { ELEMENT?: string } | null)?.ELEMENT;
     // A WebView is focused along with the field inside it.
-    const selector = `(//*[@focused="true" and @package="${app}"])[last()]`;
-    const found = await this.inSession('/element', { strategy: 'xpath', selector }).catch((error) => {
-      throw deviceError(`The automation server did not answer (${messageOf(error)}). Nothing was typed: try again.`);
-    });
-    const element = (found.value as { ELEMENT?: string } | null)?.ELEMENT;
-    if (!element) throw deviceError('No field has the focus, so nothing was typed. Look, and name the field.');
+    const focused = `(//*[@focused="true" and @package="${app}"])[last()]`;
+    // An empty field gives its hint as its text.
+    const empty = await find(`${focused}[@showing-hint="true"]`);
+    if (empty) return { element: empty, text: '' };
+    const element = await find(focused);
+    const shown = element ? await ask(`/element/${element}/text`) : undefined;
+    if (element && shown?.status === 200) return { element, text: String(shown.value ?? '') };
+    throw deviceError('No field has the focus, so nothing was typed. Look, and name the field.');
+  }
+
+  /** Always the whole text: asked to append, the server drops what was there if the field has a hint. */
+  async setText(element: string, text: string, fence: Fence): Promise<void> {
     requireLive(fence);
     const typed = await this.http
-      .call(`/session/${this.sessionId}/element/${element}/value`, { text, replace })
+      .call(`/session/${this.sessionId}/element/${element}/value`, { text, replace: true })
       .catch((error) => Promise.reject(linkLost(error)));
     if (typed.status !== 200) throw deviceError(`The field did not take the text (${errorCodeOf(typed)}). Look again.`);
   }

@@ -27,6 +27,7 @@ export interface ManagedWindow {
   flags: string[];
   display: number;
   visible: boolean;
+  transparent: boolean;
   frame: Rect | null;
   /** The box around the part that takes touches, where the window narrows it. */
   touchable: Rect | null;
@@ -85,6 +86,7 @@ function parseWindow(block: string): ManagedWindow {
     flags: [...body.matchAll(/^ +p?fl=([\w ]*)/gm)].flatMap((match) => match[1]?.split(' ') ?? []),
     display: Number(body.match(/mDisplayId=(\d+)/)?.[1] ?? 0),
     visible: /^\s*isVisible=true/m.test(body) || !/^\s*(isVisible|mHasSurface)=false/m.test(body),
+    transparent: / alpha=0\.0(?!\d)/.test(body.match(/mAttrs=.*/)?.[0] ?? ''),
     frame: frame && rectOf(frame),
     touchable: boxAround([...region.matchAll(/\((-?\d+),(-?\d+),(-?\d+),(-?\d+)\)/g)].map(rectOf)),
     contentTop: insets ? rectOf(insets).top : 0,
@@ -106,7 +108,11 @@ export function parseWindowDump(text: string): WindowDump {
     const record = new RegExp(`Hist +#\\d+: ActivityRecord\\{${id} .*\\n.*launchedFromPackage=([\\w.]+)`);
     return [id, { package: app, name, launchedFrom: history.match(record)?.[1] }] as const;
   });
-  const blocks = windowList.split(/^ {2}Window #/m).slice(1);
+  // After the bottom window Android prints some of the others again, such as those that hide overlays.
+  const blocks = windowList
+    .split(/^ {2}Window #/m)
+    .slice(1)
+    .map((block, index, all) => (index < all.length - 1 ? block : block.replace(/(\n *isVisible=\w+).*/s, '$1')));
   // Android numbers its windows, so a title that poses as another window repeats a number.
   const isForged = new Set(blocks.map((block) => Number.parseInt(block, 10))).size < blocks.length;
   const isSet = (name: string) => new RegExp(`^\\s*${name}=true`, 'm').test(policy);

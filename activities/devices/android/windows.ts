@@ -16,8 +16,10 @@ function likeness(a: Rect, b: Rect): number {
 }
 
 /** Wallpaper, rounded corners and gesture hints: only the system may make these, and they show nothing of an app. */
-function isDecor({ type, flags }: ManagedWindow): boolean {
+function isDecor({ type, flags, transparent }: ManagedWindow): boolean {
   if (type === 'WALLPAPER') return true;
+  // Nor does a window that can be neither seen nor touched, like the closed news feed over Google's launcher.
+  if (transparent && flags.includes('NOT_TOUCHABLE')) return true;
   return (
     type === 'NAVIGATION_BAR_PANEL' && (flags.includes('IS_ROUNDED_CORNERS_OVERLAY') || flags.includes('NOT_TOUCHABLE'))
   );

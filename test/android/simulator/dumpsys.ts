@@ -1,5 +1,6 @@
 import { version } from 'appium-uiautomator2-server';
-import { HOME_ACTIVITY, idOf, type PhoneState, SERVER, type SimWindow } from './state.js';
+import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
+import { idOf, type PhoneState, SERVER, type SimWindow } from './state.js';
 import { boundsText } from './xml.js';
 
 export const MAIN_DISPLAY_ID = '4619827259835644672';
@@ -43,7 +44,7 @@ function windowLines(phone: PhoneState, window: SimWindow, index: number): strin
     `  Window #${index} ${named(window)}:`,
     `    mDisplayId=${window.display ?? 0} rootTaskId=1 mSession=Session{2d76c0 765:u0a10169}`,
     `    mOwnerUid=10169 showForAllUsers=false package=${window.package} appop=NONE`,
-    `    mAttrs={(0,0)(fillxfill) sim={adjust=pan} ty=${window.type} fmt=TRANSLUCENT`,
+    `    mAttrs={(0,0)(fillxfill) sim={adjust=pan} ty=${window.type} fmt=TRANSLUCENT${window.alpha ? ` alpha=${window.alpha}` : ''}`,
     `      fl=${window.flags ?? 'LAYOUT_IN_SCREEN SPLIT_TOUCH'}`,
     '      pfl=USE_BLAST}',
     `    mGivenContentInsets=[0,${inset}][0,0] mGivenVisibleInsets=[0,${inset}][0,0]`,
@@ -62,6 +63,12 @@ function windowLines(phone: PhoneState, window: SimWindow, index: number): strin
 const windows = (phone: PhoneState) => [
   'WINDOW MANAGER WINDOWS (dumpsys window windows)',
   ...phone.windows.reverse().flatMap((window, index) => windowLines(phone, window, index)),
+  ...(phone.quirks.noWallpaper && phone.focusedWindow
+    ? [
+        '  Hiding System Alert Windows:',
+        ...windowLines(phone, phone.focusedWindow, 0).map((it) => it.replace('Window #', '#')),
+      ]
+    : []),
   ...(phone.apiLevel > 28 ? ['  mTopFocusedDisplayId=0'] : focusLines(phone)),
 ];
 
@@ -82,13 +89,17 @@ const activities = (phone: PhoneState) => [
 ];
 
 function recents(phone: PhoneState): string[] {
-  const task = (id: number, type: string, what: string) =>
-    phone.apiLevel > 29
-      ? `Task{${idOf(what)} #${id} type=${type} ${what}}`
-      : `TaskRecord{${idOf(what)} #${id + 500} ${what} U=0 StackId=${id} sz=1}`;
+  const task = (id: number, type: string, app: string) => {
+    const stack = ` U=0 StackId=${phone.closedTasks.has(app) ? -1 : id} sz=1`;
+    const header =
+      phone.apiLevel > 29
+        ? `Task{${idOf(app)} #${id} type=${type} A=10100:${app}${phone.apiLevel > 30 ? '' : stack}}`
+        : `TaskRecord{${idOf(app)} #${id + 500} A=${app}${stack}}`;
+    return `${header}\n    ${phone.apiLevel > 28 ? 'mActivityComponent' : 'realActivity'}=${app}/.Main`;
+  };
   const tasks = [
-    task(0, 'home', `I=${HOME_ACTIVITY}`),
-    ...[...phone.recents].map(([id, app]) => task(id, 'standard', `A=${app}`)),
+    task(0, 'home', SYSTEM_PACKAGES.launcher),
+    ...[...phone.recents].map(([id, app]) => task(id, 'standard', app)),
   ];
   return [
     'ACTIVITY MANAGER RECENT TASKS (dumpsys activity recents)',

@@ -13,7 +13,7 @@ function press(phone: PhoneState, code: string) {
   const key = keyNamed(Number(code) || code);
   const covering = phone.extraWindows.findLast((window) => window.takesFocus);
   if (code === 'KEYCODE_WAKEUP') phone.isAwake = true;
-  if (!key) return;
+  if (!key || covering?.type === 'SYSTEM_ERROR') return;
   if (covering && (key === 'back' || key === 'home'))
     phone.extraWindows = phone.extraWindows.filter((it) => it !== covering);
   if (covering && key !== 'home') return;

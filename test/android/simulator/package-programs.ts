@@ -93,6 +93,7 @@ function uninstall(phone: PhoneState, name: string): Result {
 function clear(phone: PhoneState, name: string): Result {
   if (!phone.packages.has(name)) return { err: 'Failed', status: 1 };
   phone.apply({ type: 'stop', package: name });
+  for (const [id, app] of phone.recents) if (app === name) phone.recents.delete(id);
   phone.machine.apps = phone.machine.apps.map((app) => (app.package === name ? freshApp(name) : app));
   return { out: 'Success' };
 }
@@ -150,8 +151,12 @@ export async function am({ phone, resident, caller }: Context, [verb, ...args]: 
     await resident.instrument(caller.hungUp);
     return { out: 'INSTRUMENTATION_RESULT: shortMsg=Process crashed.' };
   }
-  if (verb === 'stack' && args[0] === 'remove') phone.recents.delete(Number(args[1]));
-  else if (verb !== 'force-stop') throw new Error(`Unknown command: ${verb}`);
+  if (verb === 'stack' && args[0] === 'remove') {
+    const hasStack = phone.apiLevel > 30 || !phone.closedTasks.has(phone.recents.get(Number(args[1])) ?? '');
+    if (hasStack) phone.recents.delete(Number(args[1]));
+  } else if (verb === 'broadcast' && args.at(-1) === 'android.intent.action.CLOSE_SYSTEM_DIALOGS') {
+    phone.extraWindows = phone.extraWindows.filter(({ type }) => type !== 'SYSTEM_ERROR');
+  } else if (verb !== 'force-stop') throw new Error(`Unknown command: ${verb}`);
   else if (args[0] === SERVER) resident.stop();
   else {
     phone.apply({ type: 'stop', package: args[0] ?? '' });

@@ -103,7 +103,7 @@ export const PROGRAMS: Record<string, Program> = {
   pm,
   find,
   logcat,
-  nc,
+  toybox: (context, [name, ...args]) => (name === 'nc' ? nc(context, args) : { status: 127 }),
   screencap,
   service,
   uiautomator,
@@ -117,6 +117,8 @@ export const PROGRAMS: Record<string, Program> = {
   sm: () => ({ out: 'public:253,80 mounted 1A2B-3C4D' }),
   getprop: ({ phone }, [name = '']) => ({ out: phone.properties.get(name) }),
   setprop: ({ phone }, [name = '', value = '']) => void phone.properties.set(name, value),
+  settings: ({ phone }, [verb, , name = '', value = '']) =>
+    verb === 'get' ? { out: phone.settings.get(name) ?? 'null' } : void phone.settings.set(name, value),
   su: (context, [user = '0', ...command]) =>
     context.phone.root === 'none'
       ? { err: 'su: inaccessible or not found', status: 127 }

@@ -8,6 +8,8 @@ import { sourceXml } from './xml.js';
 
 type Answer = [status: number, value: unknown];
 
+const FOCUSED = /^\(\/\/\*\[@focused="true" and @package="(.*)"\]\)\[last\(\)\](\[@showing-hint="true"\])?$/;
+
 const failure = (status: number, error: string, message: string): Answer => [
   status,
   { error, message, stacktrace: message },
@@ -82,19 +84,24 @@ export class Resident {
     if (route === '/source') return [200, sourceXml(this.phone, session.settings)];
 
     const focused = nodesOf(this.phone.screen).findLast((node) => node.focused);
+    const contents = focused?.filled ? '••••••' : (focused?.text ?? '');
+    const hint = focused?.hint ?? '';
     if (route === '/element') {
-      const app = body.selector.match(/^\(\/\/\*\[@focused="true" and @package="(.*)"\]\)\[last\(\)\]$/)?.[1];
-      if (!focused || focused.package !== app) return failure(404, 'no such element', 'Not found');
+      const [, app, wantsHint] = body.selector.match(FOCUSED) ?? [];
+      if (!focused || focused.package !== app || (wantsHint && (contents || !hint)))
+        return failure(404, 'no such element', 'Not found');
       const element = randomUUID();
       session.elements.set(element, focused.resourceId);
       return [200, { ELEMENT: element }];
     }
-    const element = route.match(/^\/element\/(.+)\/value$/)?.[1];
+    const element = route.match(/^\/element\/(.+)\/(value|text)$/)?.[1];
     if (!element) return failure(404, 'unknown command', route);
     if (!focused || session.elements.get(element) !== focused.resourceId) {
       return failure(404, 'stale element reference', 'Gone');
     }
-    return this.setText(body, focused.filled ? '••••••' : (focused.text ?? ''));
+    if (route.endsWith('/text')) return [200, contents || hint];
+    // To append it clears the field, and if a hint then shows, takes what was there for that hint.
+    return this.setText(body, hint ? '' : contents);
   }
 
   private setText({ text, replace }: { text: string; replace: boolean }, shown: string): Answer {

@@ -30,6 +30,7 @@ export interface SimWindow {
   bounds: Rect;
   root?: UiNode | null;
   flags?: string;
+  alpha?: string;
   display?: number;
   touchable?: Rect;
   takesFocus?: boolean;
@@ -52,6 +53,15 @@ export const installedAt = (name: string, sha256: string): Package => ({
 
 const builtIn = (name: string): Package => ({ path: `/system/app/${name}/${name}.apk`, sha256: '', system: true });
 
+/** Google's launcher keeps this over itself. */
+const NEWS_FEED = {
+  title: 'Feed',
+  package: SYSTEM_PACKAGES.launcher,
+  type: 'DRAWN_APPLICATION',
+  flags: 'NOT_FOCUSABLE NOT_TOUCHABLE',
+  alpha: '0.0',
+};
+
 /** What the simulated phone holds. The mock's machine runs its apps; the rest is Android around them. */
 export class PhoneState {
   readonly root: NonNullable<PhoneOptions['root']>;
@@ -66,6 +76,9 @@ export class PhoneState {
   log: { atMs: number; pid: number; tag: string; line: string }[] = [];
   accounts: { name: string; type: string }[] = [];
   recents = new Map<number, string>();
+  /** Apps whose recent task has no activity left, and so up to Android 11 no stack. */
+  closedTasks = new Set<string>();
+  settings = new Map([['android_id', idOf(randomUUID())]]);
   clipboard = '';
   isAwake = true;
   /** Between `stop` and `start`. */
@@ -90,6 +103,8 @@ export class PhoneState {
     size?: { width: number; height: number };
     physicalSize?: { width: number; height: number };
     secondDisplay?: boolean;
+    /** The bottom window is a hidden app's, and the one in front is printed again for hiding overlays. */
+    noWallpaper?: boolean;
     focusLines?: (lines: string[]) => string[];
     silentCrashes?: boolean;
     noOwnerMatch?: boolean;
@@ -160,7 +175,7 @@ export class PhoneState {
       };
     });
     return [
-      { ...system, title: 'ImageWallpaper', type: 'WALLPAPER' },
+      ...(this.quirks.noWallpaper ? [] : [{ ...system, title: 'ImageWallpaper', type: 'WALLPAPER' }]),
       {
         ...system,
         title: 'com.example.bank/.Hidden',
@@ -169,6 +184,7 @@ export class PhoneState {
         hidden: true,
       },
       ...own,
+      ...(foreground.role === 'launcher' ? [{ ...NEWS_FEED, bounds: display }] : []),
       ...this.extraWindows,
       { ...system, title: 'ScreenDecorOverlay', type: 'NAVIGATION_BAR_PANEL', flags: 'NOT_FOCUSABLE NOT_TOUCHABLE' },
     ];
