@@ -97,11 +97,12 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
     const host = request.host ?? (await soleHost(tx));
     const id = request.serial.replace(/[[\]]/g, '_') + idSuffix(host);
     const { serial, labels = [], transport = 'auto', dedicated_to = null } = request;
+    // A phone that is added again starts afresh, except that apps still suspended on it must be let go.
     const added = await tx.query(
       `INSERT INTO devices (id, kind, host, serial, labels, transport_choice, wipe, dedicated_to, kept_for, state, offline_reason)
        VALUES ($1, 'android', $2, $3, $4, $5, $6::text IS NULL, $6, $6, 'cleaning', 'Its host has not reached it yet')
        ON CONFLICT (id) DO UPDATE SET labels = $4, transport_choice = $5, wipe = $6 IS NULL, dedicated_to = $6,
-         kept_for = $6, leaving = false, epoch = nextval('epochs')
+         kept_for = $6, leaving = false, epoch = nextval('epochs'), notes = jsonb_strip_nulls(jsonb_build_object('suspended', devices.notes->'suspended'))
        WHERE devices.leaving AND devices.kind = 'android' RETURNING id`,
       [id, host, serial, labels, transport, dedicated_to],
     );
@@ -129,7 +130,7 @@ const CLEAN_AGAIN = `state = 'cleaning', quarantine_reason = NULL, epoch = nextv
 
 export function recleanDevice(store: Store, actor: string, id: string): Promise<Device> {
   return changePool(store, { actor, action: 'reclean' }, (tx) => {
-    tx.send(`UPDATE devices SET ${CLEAN_AGAIN} WHERE id = $1 AND state = 'quarantined'`, [id]);
+    tx.send(`UPDATE devices SET ${CLEAN_AGAIN} WHERE id = $1 AND state IN ('quarantined', 'free')`, [id]);
     return readDevice(tx, id);
   });
 }

@@ -103,7 +103,7 @@ export const ROUTES = {
   resume: admin('POST /admin/phone/resume', 'Accept starts again', nothing, z.object({ paused: z.boolean() })),
   enrol: admin('POST /admin/phone/devices', 'Enrol an Android phone', request.enrol, resource.device, created),
   unenrol: admin('DELETE /admin/phone/devices/{id}', 'Unenrol a phone without wiping it', nothing, resource.device),
-  reclean: admin('POST /admin/phone/devices/{id}/reclean', 'Retry cleaning a quarantined phone', nothing, resource.device),
+  reclean: admin('POST /admin/phone/devices/{id}/reclean', 'Clean a quarantined or free phone again', nothing, resource.device),
   verifyAudit: admin('GET /admin/audit/verify', 'Verify the audit trail and the record of authority', nothing, resource.verification),
 } satisfies Record<string, Route>;
 
