@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Sizes } from './sizes.js';
 
 const POLL_MS = 50;
+// The fabric answers before Temporal has recorded the call. That work must not land in the next contender's time.
+const BETWEEN_TURNS_MS = 15;
 
 /** One caller, who waits for each answer and checks it. */
 export interface Lane {
@@ -68,6 +70,7 @@ export async function latencies<Name extends string>(lanes: Record<Name, Lane>, 
     await lane.before?.();
     const samplesMs = await sample(Math.ceil(sizes.callsATurn * (lane.share ?? 1)), () => lane.call());
     await lane.after?.();
+    await sleep(BETWEEN_TURNS_MS);
     return samplesMs;
   };
   await inRounds(lanes, sizes.laneWarmUpCalls / sizes.callsATurn, turn);
@@ -97,5 +100,9 @@ export const driveFor = (lanes: Lane[], ms: number) => drive(lanes, (_calls, sin
 /** Calls a second in each round. The round of the warm-up is thrown away. */
 export async function throughputs<Name extends string>(groups: Record<Name, Lane[]>, sizes: Sizes) {
   await inRounds(groups, 1, async (lanes) => [await driveCalls(lanes, sizes.laneWarmUpCalls)]);
-  return inRounds(groups, sizes.loadRounds, async (lanes) => [await driveFor(lanes, sizes.loadTurnMs)]);
+  return inRounds(groups, sizes.loadRounds, async (lanes) => {
+    const rate = await driveFor(lanes, sizes.loadTurnMs);
+    await sleep(BETWEEN_TURNS_MS * lanes.length);
+    return [rate];
+  });
 }
