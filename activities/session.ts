@@ -15,8 +15,8 @@ export function sessionActivities(host: Host, inHand: Map<string, Promise<unknow
   const { store } = host;
 
   // Temporal may hand a command to this process again while it is still running it, and that run must finish first.
-  function runInTurn(sessionId: string, commandId: string) {
-    const start = () => runCommand(host, sessionId, commandId);
+  function runInTurn(sessionId: string, commandId: string, answerEarly: boolean) {
+    const start = () => runCommand(host, sessionId, commandId, answerEarly);
     const run = inHand.get(sessionId)?.then(start, start) ?? start();
     const forget = () => inHand.get(sessionId) === run && inHand.delete(sessionId);
     inHand.set(sessionId, run);
@@ -31,11 +31,11 @@ export function sessionActivities(host: Host, inHand: Map<string, Promise<unknow
   return {
     runCommand: runInTurn,
 
-    async runLongCommand(sessionId: string, commandId: string) {
+    async runLongCommand(sessionId: string, commandId: string, answerEarly: boolean) {
       const activity = Context.current();
       const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
       try {
-        return await runInTurn(sessionId, commandId);
+        return await runInTurn(sessionId, commandId, answerEarly);
       } finally {
         clearInterval(heartbeat);
       }

@@ -126,6 +126,7 @@ export class Reconciler {
     );
   }
 
+  /** A failure of one part does not hold up the other. */
   async compareWorkflows(): Promise<void> {
     await this.matchSessionsToWorkflows().finally(() => this.resetStuckWorkflows());
   }

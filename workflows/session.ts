@@ -68,7 +68,10 @@ class Session {
   // The SDK records a stack trace for each promise that a workflow makes, so this path makes as few as it can.
   run(command: CommandRef): Promise<CommandReport> {
     this.callsThisRun++;
-    const start = () => (command.long ? runLongCommand : runCommand)(this.args.sessionId, command.id);
+    // An early answer lets the caller send another Update before this one has completed. Temporal drops the task in hand
+    // at an eleventh Update in flight, and fails one that continues as new while an Update waits.
+    const answerEarly = this.queue.length === 0 && !this.longEnough;
+    const start = () => (command.long ? runLongCommand : runCommand)(this.args.sessionId, command.id, answerEarly);
     const result = this.queue.push(command) === 1 ? start() : this.previous.then(start);
     const finish = (report?: CommandReport) => {
       if (report) this.last = { kind: command.kind, ...report };
@@ -79,8 +82,12 @@ class Session {
     return result;
   }
 
+  private get longEnough(): boolean {
+    return this.callsThisRun >= CALLS_A_RUN || workflowInfo().continueAsNewSuggested;
+  }
+
   get dueForNewRun(): boolean {
-    return (this.callsThisRun >= CALLS_A_RUN || workflowInfo().continueAsNewSuggested) && allHandlersFinished();
+    return this.longEnough && allHandlersFinished();
   }
 
   get carried(): SessionArgs {

@@ -116,7 +116,6 @@ async function runSteps(host: Host, id: string, command: LoadedCommand & { plan:
       'step',
     );
   }
-  if (books.outcomes.length > 0) announceAnswer(store, plan.replyTo, id, books.outcomes);
   return books;
 }
 
@@ -130,7 +129,7 @@ function reportOf({ outcomes, lease }: { outcomes: Outcome[]; lease: Lease }) {
  * a step that is still open or, if no one has it in hand, records that its outcome is unknown.
  * The caller runs one command of a session at a time in this process.
  */
-export async function runCommand(host: Host, sessionId: string, id: string) {
+export async function runCommand(host: Host, sessionId: string, id: string, answerEarly: boolean) {
   for (;;) {
     const command = await loadCommand(host.store, sessionId, id);
     if (!command) return { outcome: 'withdrawn', seq: 0 };
@@ -146,7 +145,9 @@ export async function runCommand(host: Host, sessionId: string, id: string) {
       continue;
     }
     try {
-      return reportOf(await runSteps(host, id, { ...command, plan }));
+      const books = await runSteps(host, id, { ...command, plan });
+      if (answerEarly && books.outcomes.length > 0) announceAnswer(host.store, plan.replyTo, id, books.outcomes);
+      return reportOf(books);
     } catch (error) {
       if (!(error instanceof Overtaken)) throw error;
     }

@@ -35,6 +35,7 @@ export const reconciling: Suite = {
       assert.equal(refusal(await start(cluster.apis[1], await cluster.grant())), '429 pool_full');
       for (const session of sessions) await session.increment();
       const servedBy = ({ id }: Lease) => cluster.workers.filter(({ log }) => log.some((line) => line.includes(id)));
+      await until('the logs are flushed', () => sessions.every((session) => servedBy(session).length > 0));
       assert.deepEqual(
         sessions.flatMap(servedBy).map((worker) => worker.host),
         ['north', 'south', 'south'],
