@@ -2,7 +2,7 @@ import { prepared, type Transaction } from './database.js';
 
 /**
  * Advisory lock spaces. They queue fairly, so a halt is never starved by the steps that share its lock.
- * The order is: fabric, starts, one token tree, then rows. The migrations take `queue` and `events` by number.
+ * The order is: fabric, starts, one token tree, then rows. The migrations' functions take some of them by number.
  */
 export const LOCK = {
   fabric: 7001,

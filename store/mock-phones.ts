@@ -31,7 +31,8 @@ export interface MockPhoneWrite {
 }
 
 // An upsert's WHERE runs once the row is locked, so a write that waited for the lock sees the deadline pass.
-const SAVE = prepared(`
+const save = (journalling: string) =>
+  prepared(`
   WITH saved AS (
     INSERT INTO mock_phones AS phone (device_id, revision, state, epoch, seq)
     SELECT $1, $3, $4, $5, $6
@@ -41,27 +42,19 @@ const SAVE = prepared(`
       WHERE phone.revision = $2 AND (phone.epoch, phone.seq) <= (excluded.epoch, excluded.seq)
         AND clock_timestamp() <= $7
     RETURNING device_id, epoch, seq
-  ), journalled AS (
-    INSERT INTO mock_journal (device_id, epoch, seq, type, label, at)
-    SELECT device_id, epoch, seq, $8, $9, clock_timestamp() FROM saved WHERE $8::text IS NOT NULL
-  )
+  ) ${journalling}
   SELECT CASE WHEN EXISTS (SELECT FROM saved) THEN 'saved' WHEN clock_timestamp() > $7 THEN 'late' ELSE 'behind' END
     AS outcome`);
+const SAVE = save('');
+const SAVE_AND_JOURNAL = save(`, journalled AS (
+  INSERT INTO mock_journal (device_id, epoch, seq, type, label, at)
+  SELECT device_id, epoch, seq, $8, $9, clock_timestamp() FROM saved)`);
 
 /** `behind` means that the phone has another revision, or has obeyed a higher fence. */
 export async function saveMockPhone(db: Queryable, write: MockPhoneWrite): Promise<'saved' | 'late' | 'behind'> {
   const { deviceId, from, revision, state, fence, journal } = write;
-  const values = [
-    deviceId,
-    from,
-    revision,
-    state,
-    fence.epoch,
-    fence.seq,
-    fence.deadline,
-    journal?.type,
-    journal?.label,
-  ];
-  const [row] = await db.query<{ outcome: 'saved' | 'late' | 'behind' }>(SAVE, values);
+  const values = [deviceId, from, revision, state, fence.epoch, fence.seq, fence.deadline];
+  const [sql, more] = journal ? [SAVE_AND_JOURNAL, [journal.type, journal.label]] : [SAVE, []];
+  const [row] = await db.query<{ outcome: 'saved' | 'late' | 'behind' }>(sql, [...values, ...more]);
   return row?.outcome ?? 'behind';
 }

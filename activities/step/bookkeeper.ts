@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { actionsRemaining, Denial, holds, lacking, standingDenial } from '../../core/checks.js';
+import { actionsRemaining, Denial, holds, lacking, type Policy, standingDenial } from '../../core/checks.js';
 import { whereabouts } from '../../core/confine.js';
 import { type FabricError, outcomeUnknown } from '../../core/errors.js';
 import { MAX_DENIALS, sessionEnded } from '../../core/lifecycle.js';
@@ -8,16 +8,9 @@ import type { AuditEntry } from '../../store/audit.js';
 import { recordDeed } from '../../store/authority.js';
 import { DatabaseUnavailable, type Transaction } from '../../store/database.js';
 import { endLockedSession, endSession, exhaustTokens } from '../../store/endings.js';
-import {
-  dropCommand,
-  finishCommand,
-  type Lease,
-  markShadowRecorded,
-  type Posting,
-  preparePosting,
-  proveLease,
-} from '../../store/ledger.js';
+import { dropCommand, finishCommand, type Lease, markShadowRecorded, proveLease } from '../../store/ledger.js';
 import { lockTree } from '../../store/locks.js';
+import { type Posting, preparePosting } from '../../store/posting.js';
 import type { Store } from '../../store/store.js';
 import { STEP_DEADLINE_MS } from '../../store/workers.js';
 import type { Fence } from '../devices/phone.js';
@@ -30,6 +23,7 @@ const SETTLE_RETRY_MS = 500;
 /** Another run of this command, or the API, got there first. Read the command again to see where it stands. */
 export class Overtaken extends Error {}
 
+type Price = keyof Policy['costs'];
 type Row = Pick<AuditEntry, 'type' | 'target' | 'outcome' | 'detail'> & Partial<Pick<AuditEntry, 'cost' | 'settles'>>;
 
 function failed(error: FabricError, seq?: number): Outcome {
@@ -44,6 +38,8 @@ export class Bookkeeper {
   finished = false;
   /** When `lease` arrived. A pause long enough to skew this also times out the transaction that read it. */
   private leaseReadAt = performance.now();
+  /** Just before the open step was sent for admission. Its deadline counts from here. */
+  private openedAt = this.leaseReadAt;
 
   constructor(
     private readonly store: Store,
@@ -57,6 +53,7 @@ export class Bookkeeper {
    * Returns whether the step may now run. Otherwise it has been answered.
    */
   async admit(draft: Draft, proposal: Proposal): Promise<boolean> {
+    if ('run' in proposal && (await this.admitIfUnchanged(draft, proposal.price))) return true;
     const admitted = await this.store.db.transaction(async (tx) => {
       lockTree(tx, this.lease.root_id);
       const lease = await proveLease(tx, this.lease.id, this.command.id);
@@ -101,27 +98,58 @@ export class Bookkeeper {
   }
 
   fences(): Fences {
-    const { epoch, seq, now } = this.lease;
-    const fenceFrom = (start: Date, startedAt: number): Fence => ({
+    const { epoch, seq } = this.lease;
+    const fenceFrom = (start: number): Fence => ({
       epoch,
       seq,
-      deadline: new Date(start.getTime() + STEP_DEADLINE_MS),
-      lapsed: () => performance.now() > startedAt + STEP_DEADLINE_MS,
+      deadline: this.databaseTime(start + STEP_DEADLINE_MS),
+      lapsed: () => performance.now() > start + STEP_DEADLINE_MS,
     });
-    return {
-      admitted: fenceFrom(now, this.leaseReadAt),
-      fresh: () => fenceFrom(this.databaseTime(), performance.now()),
-    };
+    return { admitted: fenceFrom(this.openedAt), fresh: () => fenceFrom(performance.now()) };
   }
 
-  private databaseTime(): Date {
-    return new Date(this.lease.now.getTime() + Math.floor(performance.now() - this.leaseReadAt));
+  /** Never ahead of the database's clock. */
+  private databaseTime(moment = performance.now()): Date {
+    return new Date(this.lease.now.getTime() + Math.floor(moment - this.leaseReadAt));
+  }
+
+  /** Most steps are plainly allowed by the lease as it was read. One statement then confirms it and admits them. */
+  private async admitIfUnchanged(draft: Draft, price: Price): Promise<boolean> {
+    const { lease } = this;
+    const { mode, costs } = this.command.plan.policy;
+    if (lease.seq === 0 || this.authorityDenial(draft) || (mode === 'shadow' && !lease.shadow_recorded)) return false;
+    const posted = await this.open(draft, price, { ifUnchanged: true }).post(this.store.db);
+    this.lease = posted ? { ...this.lease, budget_left: posted.budget_left - costs[price] } : lease;
+    return posted !== undefined;
+  }
+
+  private authorityDenial({ needs }: Draft): Denial | undefined {
+    const missing = needs.find((permission) => !holds(this.lease, permission));
+    return standingDenial(this.lease, this.command.plan.policy.mode) ?? (missing && lacking(missing));
+  }
+
+  /** The posting that admits a step which is yet to run. */
+  private open({ type, target, detail, typed }: Draft, price: Price, rest?: Pick<Posting, 'ifUnchanged'>) {
+    const { lease, command } = this;
+    const cost = command.plan.policy.costs[price];
+    const change = {
+      seq: lease.seq + 1,
+      budget_left: lease.budget_left - cost,
+      actions_used: lease.actions_used + (price === 'action' ? 1 : 0),
+      typed: typed ? [typed, ...lease.typed].slice(0, TYPED_TEXTS_REMEMBERED) : lease.typed,
+      open_step: { type, command_id: command.id, worker: command.worker },
+    };
+    this.openedAt = performance.now();
+    return this.write(change, [{ type, target, detail, cost, outcome: 'pending' }], undefined, {
+      debit: cost,
+      ...rest,
+    });
   }
 
   private async decide(tx: Transaction, draft: Draft, proposal: Proposal): Promise<boolean> {
     const { lease } = this;
     const { policy } = this.command.plan;
-    const { needs, typed: hash, ...step } = draft;
+    const step = { type: draft.type, target: draft.target, detail: draft.detail };
     const seq = lease.seq + 1;
     const deny = (failure: FabricError, reason = failure instanceof Denial ? failure.reason : failure.code) => {
       const row = {
@@ -134,8 +162,7 @@ export class Bookkeeper {
     };
 
     if ('denial' in proposal) return deny(proposal.denial);
-    const missing = needs.find((permission) => !holds(lease, permission));
-    const denial = standingDenial(lease, policy.mode) ?? (missing && lacking(missing));
+    const denial = this.authorityDenial(draft);
     if (denial) return deny(denial);
 
     const cost = proposal.price === 'free' ? 0 : policy.costs[proposal.price];
@@ -144,20 +171,10 @@ export class Bookkeeper {
       return deny(sessionEnded('token_exhausted'), 'token_exhausted');
     }
 
-    const debit = cost > 0 ? { path: lease.path, cost } : undefined;
-    const spent = { seq, budget_left: lease.budget_left - cost };
-    if ('run' in proposal) {
-      const open_step = { type: step.type, command_id: this.command.id, worker: this.command.worker };
-      const actions_used = lease.actions_used + (proposal.price === 'action' ? 1 : 0);
-      const typed = hash ? [hash, ...lease.typed].slice(0, TYPED_TEXTS_REMEMBERED) : lease.typed;
-      this.write({ ...spent, open_step, actions_used, typed }, [{ ...step, cost, outcome: 'pending' }], undefined, {
-        debit,
-      }).send(tx);
-    } else {
-      this.post(spent, { ...step, cost }, proposal.ending, { debit }).send(tx);
-    }
-    if (debit && (spent.budget_left === 0 || lease.uses_left === 1))
-      await exhaustTokens(tx, lease.root_id, lease.path, 1);
+    const budget_left = lease.budget_left - cost;
+    if ('run' in proposal) this.open(draft, proposal.price).send(tx);
+    else this.post({ seq, budget_left }, { ...step, cost }, proposal.ending, { debit: cost }).send(tx);
+    if (cost > 0 && (budget_left === 0 || lease.uses_left === 1)) await exhaustTokens(tx, lease.root_id, lease.path, 1);
     return 'run' in proposal;
   }
 
@@ -198,11 +215,11 @@ export class Bookkeeper {
     change: Partial<Lease>,
     rows: Row[],
     outcome?: Outcome,
-    rest?: Pick<Posting, 'debit' | 'suspect' | 'look'>,
+    rest?: Omit<Posting, 'books' | 'entries' | 'command'>,
   ) {
     const { id, plan } = this.command;
     const books = { ...this.lease, ...change };
-    const at = rows[0]?.settles ? this.databaseTime() : books.now;
+    const at = rows[0]?.settles || rest?.ifUnchanged ? this.databaseTime() : books.now;
     const entries = rows.map((row, index) => {
       const seq = books.seq - (rows.length - 1 - index);
       return { seq, settles: false, cost: 0, request_id: plan.requestId, at, ...row };

@@ -1,6 +1,8 @@
 CREATE TABLE fabric (
   only_row boolean PRIMARY KEY DEFAULT true CHECK (only_row),
-  paused boolean NOT NULL DEFAULT false
+  paused boolean NOT NULL DEFAULT false,
+  -- Rises whenever anyone's permissions or suspension change.
+  principals_version bigint NOT NULL DEFAULT 0
 );
 INSERT INTO fabric DEFAULT VALUES;
 
@@ -193,6 +195,25 @@ BEGIN
   PERFORM pg_advisory_xact_lock(7004, hashtext(session::text));
   RETURN (
     SELECT count(*) FROM commands WHERE session_id = session AND NOT finished AND wanted_until > clock_timestamp()
+  );
+END $$;
+
+-- Takes the locks of an admission, and says whether anything has happened since the lease was read that could change the
+-- decision made on it. Returns the budget left if not. Null decides nothing: the step then goes the long way.
+CREATE FUNCTION lock_and_confirm_lease(session uuid, command uuid, path uuid[], cost bigint, principals_seen bigint)
+RETURNS bigint LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM pg_advisory_xact_lock_shared(7001, 0), pg_advisory_xact_lock(7003, hashtext(path[1]::text));
+  RETURN (
+    SELECT (
+      SELECT min(budget_remaining) FROM balances WHERE token_id = ANY (path)
+      HAVING min(budget_remaining) > cost AND coalesce(min(uses_remaining) > 1, true)
+    )
+    FROM commands
+    WHERE id = command AND NOT finished AND NOT stopped AND wanted_until > clock_timestamp()
+      AND (SELECT end_reason IS NULL AND expires_at > clock_timestamp() FROM sessions WHERE id = session)
+      AND (SELECT principals_version FROM fabric) = principals_seen
+    FOR UPDATE
   );
 END $$;
 

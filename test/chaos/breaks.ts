@@ -15,7 +15,6 @@ const patchIn = (file: string) => (find: string, replace: string) => ({ file, fi
 const bookkeeper = patchIn('dist/activities/step/bookkeeper.js');
 const runCommand = patchIn('dist/activities/step/run-command.js');
 const stepHandlers = patchIn('dist/api/handlers/steps.js');
-const ledger = patchIn('dist/store/ledger.js');
 const upkeep = patchIn('dist/store/upkeep.js');
 const schema = patchIn('store/migrations/001.do.control-plane.sql');
 
@@ -71,7 +70,7 @@ export const BREAKS: Record<string, Break> = {
   },
   ancestors: {
     check: 'budgets',
-    patches: [ledger('debit?.path', 'debit?.path.slice(-1)')],
+    patches: [patchIn('dist/store/posting.js')("books.path, 'uuid[]'", "books.path.slice(-1), 'uuid[]'")],
   },
   'max-actions': {
     check: 'budgets',
