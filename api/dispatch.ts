@@ -1,4 +1,4 @@
-import { randomBytes } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { type Call, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError, fabricDisabled, invalidRequest, unavailable } from '../core/errors.js';
@@ -21,7 +21,7 @@ const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...adminHandlers,
 };
 
-export const newRequestId = () => randomBytes(8).toString('hex');
+export const newRequestId = () => randomUUID().replaceAll('-', '').slice(-16);
 
 /** Serves a call to any route, whether it came over HTTP or from the MCP endpoint. */
 export class Dispatcher {

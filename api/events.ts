@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events';
 import type { Response } from 'express';
-import { FabricError, invalidRequest } from '../core/errors.js';
-import type { Database } from '../store/database.js';
+import { FabricError, invalidRequest, messageOf } from '../core/errors.js';
+import { type Database, DatabaseUnavailable } from '../store/database.js';
 import { eventsAfter, latestEventId } from '../store/events.js';
 import { Listener } from '../store/listener.js';
 
@@ -13,15 +13,20 @@ const MAX_STREAMS_AN_OWNER = 100;
 export class EventStreams {
   private readonly wakers = new EventEmitter().setMaxListeners(0);
   private readonly open = new Set<Response>();
-  private listener: Listener | undefined;
+  private listener: Promise<Listener> | undefined;
 
   constructor(private readonly db: Database) {}
 
-  async listen(): Promise<void> {
+  /** PostgreSQL wakes every listener for every notice, so this one waits until someone wants events. */
+  private listen(): Promise<Listener> {
     const onNotice = (owner: string | null) => {
       for (const name of owner === null ? this.wakers.eventNames() : [`owner ${owner}`]) this.wakers.emit(name);
     };
-    this.listener = await Listener.start(this.db.url, { channel: 'event', onNotice });
+    this.listener ??= Listener.start(this.db.url, { channel: 'event', onNotice }).catch((error) => {
+      this.listener = undefined;
+      throw new DatabaseUnavailable(messageOf(error));
+    });
+    return this.listener;
   }
 
   /** `stillAllowed` rejects once the caller's JWT has expired or the caller is suspended. */
@@ -38,6 +43,7 @@ export class EventStreams {
     if (this.wakers.listenerCount(name) >= MAX_STREAMS_AN_OWNER) {
       throw new FabricError('rate_limited', `An owner may have ${MAX_STREAMS_AN_OWNER} event streams open. Close one.`);
     }
+    await this.listen();
     let after = lastEventId || (await latestEventId(this.db, owner));
     if (res.destroyed) return;
     res.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
@@ -79,6 +85,6 @@ export class EventStreams {
 
   async close(): Promise<void> {
     for (const res of this.open) res.end();
-    await this.listener?.close();
+    await (await this.listener)?.close();
   }
 }

@@ -104,7 +104,6 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     const drain = drainable(server);
     let graceMs = DEFAULT_GRACE_MS;
     teardown.add(() => Promise.all([drain(graceMs), events.close(), mcp?.then((endpoint) => endpoint.close())]));
-    await events.listen();
     const url = await listen(server, settings);
     log.info({ url }, 'api ready');
     return {

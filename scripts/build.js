@@ -39,7 +39,7 @@ async function bundleWorkflows() {
   const { code } = await bundleWorkflowCode({
     workflowsPath: join(process.cwd(), 'dist/workflows/index.js'),
     logger: new DefaultLogger('WARN'),
-    // A worker parses the source map when it starts. Line numbers are enough, and paths stay relative.
+    // A worker parses the source map when it starts, so it is kept small. Its paths stay relative.
     webpackConfigHook: (config) => ({
       ...config,
       devtool: 'inline-nosources-cheap-source-map',
@@ -47,7 +47,9 @@ async function bundleWorkflows() {
       output: { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' },
     }),
   });
-  writeFileSync(join(stage, WORKFLOW_BUNDLE), code);
+  // The SDK takes a stack trace for every promise in a workflow, which costs a tenth of a step. Without frames it is cheap.
+  // Workflow code cannot set this itself, as its globals are frozen.
+  writeFileSync(join(stage, WORKFLOW_BUNDLE), `Error.stackTraceLimit = 0;${code}`);
 }
 
 async function bundleConsole() {

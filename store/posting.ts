@@ -11,7 +11,7 @@ import { type Lease, lookContext } from './ledger.js';
 /** Appending to a session's books. */
 
 export interface Posting {
-  /** The counters after this posting, with the head from before it. */
+  /** The counters after this posting. */
   books: Lease;
   entries: AuditEntry[];
   /** Charged to every token on the lease's path. */
@@ -24,10 +24,15 @@ export interface Posting {
   ifUnchanged?: boolean;
 }
 
+/** A step's settlement and the next step's admission, as one. */
+export function combinePostings(settlement: Posting, admission: Posting): Posting {
+  return { ...admission, entries: [...settlement.entries, ...admission.entries], command: settlement.command };
+}
+
 // A posting has a handful of shapes. Each is prepared without the parts that it does not use, which cost even so.
 const statements = new Map<string, Statement>();
 
-function statementFor(keyring: Keyring, posting: Posting, macs: Buffer[], head: Buffer) {
+function statementFor(keyring: Keyring, posting: Posting, macs: Buffer[], head: { before: Buffer; after: Buffer }) {
   const { books, entries, debit, command, look, suspect, ifUnchanged } = posting;
   const values: unknown[] = [];
   const $ = (value: unknown, type: string) => `$${values.push(value)}::${type}`;
@@ -45,12 +50,12 @@ function statementFor(keyring: Keyring, posting: Posting, macs: Buffer[], head: 
   const parts = [
     `proof AS MATERIALIZED (SELECT ${proof} AS budget_left)`,
     `session AS (
-      UPDATE sessions SET audit_head = ${$(head, 'bytea')}, seq = ${$(books.seq, 'integer')},
+      UPDATE sessions SET audit_head = ${$(head.after, 'bytea')}, seq = ${$(books.seq, 'integer')},
         actions_used = ${$(books.actions_used, 'integer')}, denials = ${$(books.denials, 'integer')},
         next_ref = ${$(books.next_ref, 'bigint')}, typed = ${$(books.typed, 'text[]')}, open_step = ${$(books.open_step, 'jsonb')}
         ${books.open_step ? ', admitted_at = clock_timestamp()' : ''}
         ${suspect === undefined ? '' : `, suspect_workers = suspect_workers || ${$(suspect, 'integer')}`}
-      FROM proof WHERE id = ${id} AND audit_head = ${$(books.audit_head, 'bytea')} AND budget_left IS NOT NULL
+      FROM proof WHERE id = ${id} AND audit_head = ${$(head.before, 'bytea')} AND budget_left IS NOT NULL
       RETURNING id, expires_at, end_reason, budget_left)`,
     `entries AS (INSERT INTO audit ${entries.map((entry, index) => rowOf(entry, macs[index])).join(' UNION ALL ')})`,
     `command AS (
@@ -77,16 +82,16 @@ function statementFor(keyring: Keyring, posting: Posting, macs: Buffer[], head: 
 
 /**
  * One statement that appends to the trail, and moves the counters, the balances and the command with it.
- * It writes nothing if someone else has posted since `books` was read, so the first writer wins.
+ * It writes nothing if someone else has posted since the chain's head was `before`, so the first writer wins.
  */
-export function preparePosting(keyring: Keyring, posting: Posting) {
-  let head = posting.books.audit_head;
+export function preparePosting(keyring: Keyring, before: Buffer, posting: Posting) {
+  let head = before;
   const macs = posting.entries.map((entry) => {
     const mac = rowMac(keyring, head, auditFields(posting.books.id, entry));
     head = newHead(keyring, 'steps', mac);
     return mac;
   });
-  const { statement, values } = statementFor(keyring, posting, macs, head);
+  const { statement, values } = statementFor(keyring, posting, macs, { before, after: head });
   return {
     head,
     /** Under the tree's lock, with no step open, no one else can post. */

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Policy } from '../../core/checks.js';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
-import type { Outcome, Plan, Task } from '../../core/plan.js';
+import type { Outcome, Task } from '../../core/plan.js';
 import { announceAnswer } from '../../store/answers.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { adoptOpenStep, type Lease, type LoadedCommand, loadCommand } from '../../store/ledger.js';
@@ -74,10 +74,9 @@ async function proposalFor(host: Host, context: StepContext, task: Task, policy:
   }
 }
 
-async function runSteps(host: Host, id: string, command: LoadedCommand & { plan: Plan }) {
+async function runSteps(host: Host, books: Bookkeeper, command: LoadedCommand): Promise<void> {
   const { store, worker, leaving } = host;
-  const { plan } = command;
-  const books = new Bookkeeper(store, { id, plan, worker }, command.lease, command.outcomes);
+  const { plan } = books.command;
   for (let repeats = 0; !books.finished; ) {
     const { lease, outcomes } = books;
     const task = plan.tasks[outcomes.length] as Task;
@@ -116,7 +115,6 @@ async function runSteps(host: Host, id: string, command: LoadedCommand & { plan:
       'step',
     );
   }
-  return books;
 }
 
 function reportOf({ outcomes, lease }: { outcomes: Outcome[]; lease: Lease }) {
@@ -145,7 +143,8 @@ export async function runCommand(host: Host, sessionId: string, id: string, answ
       continue;
     }
     try {
-      const books = await runSteps(host, id, { ...command, plan });
+      const books = new Bookkeeper(host.store, { id, plan, worker: host.worker }, lease, command.outcomes);
+      await runSteps(host, books, command).finally(() => books.flush());
       if (answerEarly && books.outcomes.length > 0) announceAnswer(host.store, plan.replyTo, id, books.outcomes);
       return reportOf(books);
     } catch (error) {

@@ -140,7 +140,7 @@ describe('budgets', () => {
         for (let steps = 0; ; steps++) {
           const answer = await (n % 2 ? phone.act(HOME) : phone.observe());
           if (answer.status === 200) continue;
-          expect(answer.body.details).toMatchObject({ status: 'revoked', end_reason: 'token_exhausted' });
+          expect(answer.body).toMatchObject({ error: 'session_ended', details: { end_reason: 'token_exhausted' } });
           return steps;
         }
       }),
