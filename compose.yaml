@@ -44,7 +44,7 @@ services:
     <<: *role
     command: [api]
     # Plain HTTP: put a TLS proxy in front of it.
-    ports: ['${PHONE_PUBLISH:-127.0.0.1:8080}:8080']
+    ports: ["${PHONE_PUBLISH:-127.0.0.1:8080}:8080"]
     healthcheck:
       test: [CMD, node, -e, "fetch('http://127.0.0.1:8080/readyz').then((answer) => process.exit(answer.ok ? 0 : 1))"]
       interval: 10s
@@ -110,7 +110,7 @@ services:
       DYNAMIC_CONFIG_FILE_PATH: /deploy/temporal-config.yaml
     volumes: [./deploy/temporal-config.yaml:/deploy/temporal-config.yaml:ro]
     healthcheck:
-      test: [CMD, nc, -z, 127.0.0.1, '7233']
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
       interval: 3s
       start_period: 60s
     depends_on:

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { destination, type Logger, pino } from 'pino';
 import { readDatabaseUrl, readSettings, type Settings } from '../core/settings.js';
 
-/** The production roles, set up by environment alone. */
+/** Runs `api`, `worker` and their helpers from environment variables. */
 
 // A write for each line would be a noticeable share of a step.
 const LOG_BUFFERING = { minLength: 4096, periodicFlush: 100 };

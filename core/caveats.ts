@@ -24,7 +24,9 @@ export const caveatsSchema = z.strictObject({
   phone_no_screenshot: z.boolean().optional(),
   phone_ttl_seconds: count(1, MAX_TTL_SECONDS).optional().describe('Per session'),
   phone_devices: z.array(shortName).max(500).optional().describe('Device ids, kinds or labels'),
-  phone_max_sessions: count(1, 1_000_000).optional().describe("Leases held at once by the token's whole subtree"),
+  phone_max_sessions: count(1, 1_000_000)
+    .optional()
+    .describe('How many phones this token and its descendants may have together'),
 });
 
 export type RequestedCaveats = z.infer<typeof caveatsSchema>;

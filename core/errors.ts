@@ -49,7 +49,7 @@ export interface Failure {
   details?: ErrorDetails;
 }
 
-/** An error meant for the caller. Its message tells a model what to do next. */
+/** An error meant for the caller. Its message is advice written for a model. */
 export class FabricError extends Error {
   override readonly name = 'FabricError';
 
@@ -91,7 +91,10 @@ export function fabricDisabled(): FabricError {
 }
 
 export function outcomeUnknown(cause: string): FabricError {
-  return new FabricError('outcome_unknown', `${cause} The action may have happened: look before repeating it.`);
+  return new FabricError(
+    'outcome_unknown',
+    `${cause} It may have gone through, so look at the screen before you send it again.`,
+  );
 }
 
 export function unavailable(cause: string): FabricError {

@@ -44,9 +44,10 @@ function statementFor(keyring: Keyring, posting: Posting, macs: Buffer[], head: 
       ${$(it.cost, 'integer')}, ${$(it.outcome, 'text')}, ${$(it.detail, 'text')}, ${$(it.request_id, 'text')},
       ${$(it.at.toISOString(), 'timestamptz')}, ${$(mac, 'bytea')} FROM session`;
 
+  // Either way the command's row is locked before the session's, so that two runs of it cannot deadlock.
   const proof = ifUnchanged
     ? `lock_and_confirm_lease(${id}, ${commandId}, ${path}, ${cost}, ${$(books.principals_version, 'bigint')})`
-    : '0';
+    : `(SELECT 0 FROM commands WHERE id = ${commandId} FOR NO KEY UPDATE)`;
   const parts = [
     `proof AS MATERIALIZED (SELECT ${proof} AS budget_left)`,
     `session AS (

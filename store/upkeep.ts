@@ -60,7 +60,7 @@ export interface DirtyDevice extends HostedDevice {
 
 const DIRTY_DEVICES = prepared(`
   SELECT ${HOSTED}, d.epoch, d.session_id, s.open_step IS NOT NULL AS step_open, ${STEP_ABANDONED} AS step_abandoned,
-    ${MAY_ACT_LATE} AS may_act_late,
+    ${MAY_ACT_LATE} OR EXISTS (SELECT FROM responsive_workers WHERE s.id = ANY (running_sessions)) AS may_act_late,
     CASE WHEN d.cleaner IS NULL OR d.cleaner = $2 OR worker_gone(d.cleaner) THEN NULL
       WHEN d.cleaner IN (SELECT id FROM responsive_workers) AND worker_connected(d.cleaner) THEN 'working'
       ELSE 'silent' END AS cleaner

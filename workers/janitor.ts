@@ -15,6 +15,7 @@ export class Janitor {
   constructor(
     private readonly host: Host,
     private readonly hostName: string,
+    private readonly inHand: ReadonlyMap<string, unknown>,
   ) {}
 
   /** Frees the phones whose sessions have ended, without waiting for their workflows. */
@@ -23,7 +24,8 @@ export class Janitor {
     const mocks = dirty.flatMap((device) => {
       const release = () => releasePhone(this.host, device);
       if (device.kind === 'mock') return [this.mockLimit(() => this.start(this.releasing, device, release))];
-      void this.start(this.releasing, device, release);
+      // A call of the ended session may still be reading the phone.
+      if (!this.inHand.has(device.session_id ?? '')) void this.start(this.releasing, device, release);
       return [];
     });
     await Promise.all(mocks);

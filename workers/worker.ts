@@ -65,7 +65,7 @@ async function startChores(
   teardown: Teardown,
 ) {
   const { store, worker, log } = host;
-  const janitor = new Janitor(host, settings.PHONE_HOST);
+  const janitor = new Janitor(host, settings.PHONE_HOST, inHand);
   const reconciler = new Reconciler(store, temporal, settings.PHONE_HOST_LOST_SECONDS);
   const nudged: Chore[] = [];
   const listener = await attend(settings.DATABASE_URL, worker, () => {

@@ -2,7 +2,7 @@ import type { KeyName } from '../../core/keys.js';
 import type { Foreground, Point, Screen } from '../../core/screen/model.js';
 
 /**
- * What every driver provides. Drivers know nothing of tokens, budgets or audit.
+ * What every driver provides. It only operates the phone: checks and records happen above it.
  *
  * They fail with a FabricError whose message holds no screen content and no typed text:
  * `device_offline` when nothing reached the phone, `outcome_unknown` when an input may have, `device_locked`,

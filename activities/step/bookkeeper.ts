@@ -67,7 +67,7 @@ export class Bookkeeper extends Books {
         return false;
       }
       const admitted = await this.decide(tx, draft, proposal);
-      if (this.command.plan.policy.mode === 'shadow') await this.recordShadow(tx);
+      if (this.owesShadowRecord) await this.recordShadow(tx);
       return admitted;
     });
     await this.endIfBeyondUse();
@@ -103,8 +103,8 @@ export class Bookkeeper extends Books {
   /** Most steps are plainly allowed by the lease as it was read. One statement then confirms it and admits them. */
   private async admitIfUnchanged(draft: Draft, price: Price): Promise<boolean> {
     const { lease, held } = this;
-    const { mode, costs } = this.command.plan.policy;
-    if (lease.seq === 0 || this.authorityDenial(draft) || (mode === 'shadow' && !lease.shadow_recorded)) return false;
+    const { costs } = this.command.plan.policy;
+    if (lease.seq === 0 || this.authorityDenial(draft) || this.owesShadowRecord) return false;
     if (held) clearTimeout(held.timer);
     else await this.flushing;
 
@@ -177,9 +177,12 @@ export class Bookkeeper extends Books {
     return false;
   }
 
+  private get owesShadowRecord(): boolean {
+    return this.command.plan.policy.mode === 'shadow' && !this.lease.shadow_recorded && !holds(this.lease, 'phone.use');
+  }
+
   private async recordShadow(tx: Transaction): Promise<void> {
-    const { id, agent, owner, token_id, shadow_recorded } = this.lease;
-    if (shadow_recorded || holds(this.lease, 'phone.use')) return;
+    const { id, agent, owner, token_id } = this.lease;
     markShadowRecorded(tx, id);
     const detail = { would_refuse: 'permission_denied', permission: 'phone.use', token_id };
     await recordDeed(tx, this.store.keyring, { actor: agent, action: 'shadow_refusal', target: id, owner, detail });

@@ -7,7 +7,7 @@ import type { Lease } from '../../store/ledger.js';
 import type { Store } from '../../store/store.js';
 import type { Fence, Phone } from '../devices/phone.js';
 
-/** A step is first proposed, by reading the phone and changing nothing. Only admission lets it run. */
+/** A step is first proposed, by reading the phone. Only admission lets it run. */
 
 export interface StepContext {
   store: Store;

@@ -68,7 +68,7 @@ export function createMcpEndpoint({ limits, ...surroundings }: Surroundings & { 
     await authenticate(credentials);
     if (!connection?.has('token', credentials))
       throw new FabricError('not_found', 'No such MCP session is open with these credentials. Initialize a new one.');
-    // A token works only with its subject's JWT, so this is the same agent with a newer one.
+    // The token would be refused with anyone else's JWT, so this is the same agent with a newer one.
     connection.renew(credentials);
     return [id, connection];
   }

@@ -36,8 +36,9 @@ export function serveMcp(link: Transport, lease: Lease, tools: PhoneTool[], requ
   });
   // The server keeps this listener beside its own. Over HTTP, the call that is cancelled is another server's.
   link.onmessage = (message) => {
+    // Calls that were read just before it have yet to join the queue.
     if ('method' in message && message.method === 'notifications/cancelled')
-      lease.calls.cancel(message.params?.requestId);
+      setImmediate(() => lease.calls.cancel(message.params?.requestId));
   };
   return server.connect(link);
 }

@@ -3,7 +3,7 @@ import { cli, dev } from './commands.js';
 import { crowd, fleet } from './crowds.js';
 import { database } from './database.js';
 import { act, deep, long, look, observe, start } from './latency.js';
-import { revoke, saturation } from './overload.js';
+import { busy, revoke, saturation } from './overload.js';
 import type { Scenario } from './scenario.js';
 import { sizing } from './sizing.js';
 import { batch, separate, siblings } from './throughput.js';
@@ -23,6 +23,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   cli,
   sizing,
   long,
+  busy,
   saturation,
   revoke,
   database,

@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { elapsedMs, percentile } from '../measure.js';
+import { MAX_WAIT_MS } from '../../core/actions.js';
+import { messageOf } from '../../core/errors.js';
+import { elapsedMs, percentile, sample, times } from '../measure.js';
 import { atMost, type Report, shown, under } from '../report.js';
 import type { Counter } from '../rig/counter.js';
 import type { Fabric } from '../rig/fabric.js';
@@ -64,6 +66,27 @@ export const revoke: Scenario = {
     }
     const name = `revoke of ${shown(sizes.treeTokens)} tokens`;
     await brakeUnderFlood(fabric, { name, counters: await fabric.openFor(children), pull }, report, sizes);
+  },
+};
+
+const QUEUE_LENGTH = 9;
+
+export const busy: Scenario = {
+  title: 'a call to a phone whose queue is full',
+  async run(lab, report, sizes) {
+    const fabric = await lab.fabric();
+    const holder = await fabric.grant();
+    const { id } = await fabric.http.call(holder, 'start', '', {});
+    const act = (action: object) => fabric.http.call(holder, 'act', id, action).then(() => 'ok', messageOf);
+    const waits = times(QUEUE_LENGTH + 1, () => act({ type: 'wait', text: 'Never', timeout: MAX_WAIT_MS }));
+    assert.match(await Promise.race(waits), /device_busy/);
+    const ms = await sample(sizes.medianRounds * sizes.callsATurn, async () =>
+      assert.match(await act({ type: 'home' }), /device_busy/),
+    );
+    report.latency('device_busy', ms);
+    report.add('the slowest', Math.max(...ms), 'ms', under(100));
+    await fabric.http.call(holder, 'end', id);
+    await Promise.all(waits);
   },
 };
 

@@ -4,7 +4,7 @@ import type { ScreenFormat } from '../../core/actions.js';
 export function registerScreen(program: Command): void {
   program
     .command('screen')
-    .description('Print what an agent would see for a saved uiautomator dump or Appium page source')
+    .description('Show a saved UI dump, from uiautomator or Appium, as an agent reads it')
     .argument('<file>', 'the dump, or - for standard input')
     .addOption(new Option('--format <format>', 'how to print it').choices(['text', 'json']).default('text'))
     .action(async (file: string, { format }: { format: ScreenFormat }) => {

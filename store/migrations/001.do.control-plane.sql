@@ -213,6 +213,8 @@ BEGIN
     WHERE id = command AND NOT finished AND NOT stopped AND wanted_until > clock_timestamp()
       AND (SELECT end_reason IS NULL AND expires_at > clock_timestamp() FROM sessions WHERE id = session)
       AND (SELECT principals_version FROM fabric) = principals_seen
+      -- The worker gives up on a statement after four seconds, and this one would still commit.
+      AND clock_timestamp() < statement_timestamp() + interval '3 seconds'
     FOR UPDATE
   );
 END $$;

@@ -48,7 +48,7 @@ describeAndroid('sessions on Android phones', (rig) => {
 
     it('writes a note, is refused the bank, and leaves nothing for the next owner', async () => {
       const session = await lease(phones[transport], [NOTES], NOTES);
-      const title = `it's "$5"; 100%sure`;
+      const title = `it's "$5"; 50%sale`;
       const written = await session.batch([tap('New note'), type('Title', title), tap('Save')], { observe: 'json' });
       expect(written.status, JSON.stringify(written.body)).toBe(200);
       expect(JSON.stringify(written.body.observation)).toContain(JSON.stringify(title));

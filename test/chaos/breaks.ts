@@ -25,6 +25,14 @@ export const BREAKS: Record<string, Break> = {
     check: 'authority',
     patches: [ignoreEnd, bookkeeper('if (lease.end_reason)', 'if (lease.expires_at <= lease.now && lease.end_reason)')],
   },
+  confirmation: {
+    check: 'authority',
+    patches: [
+      ignoreEnd,
+      schema('end_reason IS NULL AND expires_at > clock_timestamp()', 'expires_at > clock_timestamp()'),
+    ],
+    latencyMs: 200,
+  },
   deadline: {
     check: 'authority',
     patches: [

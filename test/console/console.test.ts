@@ -1,4 +1,5 @@
 import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import sharp from 'sharp';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { PhoneFabric } from '../../client/index.js';
 import { BANK, NOTES, reset } from '../support/agent.js';
@@ -190,6 +191,16 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     const { page } = await signIn(fabric.adminJwt, 'tokens');
     await mint(page, { Agent: 'admin', Apps: '*' });
     expect((await mcpCredentials(page)).jwt).toContain('PASTE');
+  });
+
+  test('follows the system into dark mode', async () => {
+    const { page } = await signIn(fabric.adminJwt);
+    const brightness = async (colorScheme: 'light' | 'dark') => {
+      await page.emulateMedia({ colorScheme });
+      return (await sharp(await page.screenshot()).stats()).channels[0].mean;
+    };
+    await button(page, 'Halt all').waitFor();
+    expect([(await brightness('light')) > 200, (await brightness('dark')) < 60]).toEqual([true, true]);
   });
 
   test('by keyboard alone: filter, kill with revoke, halt and resume', async () => {

@@ -45,7 +45,7 @@ describe('minting', () => {
 });
 
 describe('a token', () => {
-  it("works only with its subject's JWT, and only on the session that it opened", async () => {
+  it("is refused with anyone else's JWT, and on any session but its own", async () => {
     const parent = await fabric.grant();
     const [first, second] = [
       await delegate(fabric, parent, { subject: 'twin' }),

@@ -14,7 +14,7 @@ const [NOTES, MESSAGES, BANK, COUNTER, SETTINGS, BROWSER] = [
 const SAMPLE = 'org.sample.shop';
 const VIEW = 'android.intent.action.VIEW';
 
-const PLAIN_VALUES = ['pat+news@example.org', 'cost $5 #1', `it's "ok"`, '100%sure', '`id`; $(id) & a\\n', ' a  b '];
+const PLAIN_VALUES = ['tag+bills@example.net', 'fee $9 #2', `that's "in"`, '50%sale', '`id`; $(id) & a\\n', ' a  b '];
 const HARDER_VALUES = ['one\ntwo', 'a\tb', 'long text '.repeat(200), 'Grüße', 'שלום', '你好', '👩‍🚀 🎉'];
 
 /**

@@ -19,7 +19,7 @@ import {
 import { MockStorage } from './storage.js';
 
 export interface MockOptions {
-  /** How long `perform` takes to return after it has had its effect. */
+  /** A delay between an input's effect and the return of `perform`. */
   latencyMs?: number;
   /** A folder of dumps for the Gallery. */
   screensDir?: string;
