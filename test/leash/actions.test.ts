@@ -31,7 +31,7 @@ const GALLERY = 'com.example.gallery';
 const APP = 'org.example.shop';
 const TESTER = ['phone.use', 'phone.install', 'phone.grant', 'phone.intent'];
 const lease = async (launch: string, grant = {}) => open(fabric, await fabric.grant(grant), { launch });
-const only = (...apps: string[]) => ({ caveats: { phone_allowed_apps: apps } });
+const allowing = (...apps: string[]) => ({ caveats: { phone_allowed_apps: apps } });
 const rows = async (phone, from = 2) =>
   (await phone.trace()).slice(from).map(({ type, outcome, cost }) => `${type} ${outcome} ${cost}`);
 const upload = (holder, body: Uint8Array) => fabric.http('POST', '/phone/uploads', { ...holder, body });
@@ -39,7 +39,7 @@ const waitBegun = (phone) =>
   eventually(async () => expect((await phone.trace()).at(-1)).toMatchObject({ type: 'wait', outcome: 'pending' }));
 
 it('observes every captured screen through the Gallery, and taps a node on each that has one', async () => {
-  const phone = await lease(GALLERY, only(GALLERY));
+  const phone = await lease(GALLERY, allowing(GALLERY));
   let tapped = 0;
   for (const name of dumpNames(SCREENS)) {
     const { status, body } = await phone.observe();
@@ -226,7 +226,7 @@ describe('actions', () => {
   });
 
   it('keep URLs, intents, keys, edge swipes, stop and the app list inside the allowlist', async () => {
-    const phone = await lease(NOTES, { ...only(NOTES, MESSAGES), permissions: TESTER });
+    const phone = await lease(NOTES, { ...allowing(NOTES, MESSAGES), permissions: TESTER });
     const send = {
       type: 'intent',
       action: 'android.intent.action.SEND',
@@ -282,7 +282,7 @@ describe('actions', () => {
 
 describe("a tester's job", () => {
   it('installs an APK, answers its dialog, signs in, hits a crash and gets its log', async () => {
-    const agent = await fabric.grant({ ...only(APP), permissions: TESTER });
+    const agent = await fabric.grant({ ...allowing(APP), permissions: TESTER });
     const uploaded = await upload(agent, buildApk(APP, { paddingBytes: 2_500_000 }));
     expect([uploaded.status, uploaded.body.package]).toEqual([201, APP]);
     const phone = await open(fabric, agent);
@@ -316,7 +316,7 @@ describe("a tester's job", () => {
   });
 
   it("installs only the owner's own uploads of allowed packages, within the size limit", async () => {
-    const agent = await fabric.grant({ ...only(APP), permissions: TESTER });
+    const agent = await fabric.grant({ ...allowing(APP), permissions: TESTER });
     const phone = await open(fabric, agent);
     const install = async (holder, app: string) =>
       phone.act({ type: 'install', upload: (await upload(holder, buildApk(app))).body.id });

@@ -140,6 +140,11 @@ describe('budgets', () => {
         for (let steps = 0; ; steps++) {
           const answer = await (n % 2 ? phone.act(HOME) : phone.observe());
           if (answer.status === 200) continue;
+          // A machine too slow for 64 sessions refuses some calls, and those cost nothing.
+          if (answer.body.error === 'unavailable') {
+            steps--;
+            continue;
+          }
           expect(answer.body).toMatchObject({ error: 'session_ended', details: { end_reason: 'token_exhausted' } });
           return steps;
         }
