@@ -117,6 +117,11 @@ export const BREAKS: Record<string, Break> = {
     check: 'tidiness',
     patches: [
       patchIn('dist/workers/reconciler.js')('async compareWorkflows() {', 'async compareWorkflows() { return;'),
+      // Otherwise a reopened workflow closes at its TTL, which is short here.
+      patchIn('dist/activities/session.js')(
+        'async expireSession(sessionId) {',
+        'async expireSession(sessionId) { return { remainingMs: 600000 };',
+      ),
     ],
     faults: ['reset-closed-workflow'],
   },
