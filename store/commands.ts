@@ -31,7 +31,7 @@ export const planContext = (commandId: string, sessionId: string) => `plan ${com
 // A keyed call is kept for as long as a retry could still act, and a little longer so that it gets its answer.
 const ENQUEUE = prepared(`
   WITH session AS (
-    SELECT host, expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason
+    SELECT expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason
     FROM sessions WHERE id = $2 AND token_id = $3
   ), added AS (
     INSERT INTO commands (id, session_id, plan, key_scope, idempotency_key, digest, wanted_until, purge_at)
@@ -40,7 +40,7 @@ const ENQUEUE = prepared(`
     FROM session WHERE end_reason IS NULL AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
     ON CONFLICT DO NOTHING RETURNING 1
   )
-  SELECT host, end_reason, EXISTS (SELECT FROM added) AS added FROM session`);
+  SELECT end_reason, EXISTS (SELECT FROM added) AS added FROM session`);
 
 /** Undefined when the session is not this token's. Not `added` when it has ended, is busy, or has seen the key. */
 export async function enqueue(
@@ -50,7 +50,7 @@ export async function enqueue(
 ) {
   const { sessionId, tokenId, plan, idempotency } = call;
   const id = randomUUID();
-  const [row] = await db.query<{ host: string; end_reason: EndReason | null; added: boolean }>(ENQUEUE, [
+  const [row] = await db.query<{ end_reason: EndReason | null; added: boolean }>(ENQUEUE, [
     id,
     sessionId,
     tokenId,

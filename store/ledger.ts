@@ -17,7 +17,7 @@ export interface OpenStep {
 }
 
 /** A session's counters. `audit_head` changes with each write, so it doubles as their version. */
-export interface Books {
+interface Counters {
   id: string;
   audit_head: Buffer;
   seq: number;
@@ -28,7 +28,7 @@ export interface Books {
   open_step: OpenStep | null;
 }
 
-export interface Lease extends Books, Authority {
+export interface Lease extends Counters, Authority {
   token_id: string;
   root_id: string;
   owner: string;
@@ -112,7 +112,7 @@ export function markShadowRecorded(tx: Transaction, sessionId: string): void {
   tx.send('UPDATE sessions SET shadow_recorded = true WHERE id = $1', [sessionId]);
 }
 
-export async function adoptOpenStep(db: Queryable, books: Books, worker: number): Promise<void> {
+export async function adoptOpenStep(db: Queryable, books: Lease, worker: number): Promise<void> {
   const step = { ...books.open_step, worker };
   await db.query('UPDATE sessions SET open_step = $3 WHERE id = $1 AND audit_head = $2', [
     books.id,

@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Policy } from '../../core/checks.js';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
 import type { Outcome, Task } from '../../core/plan.js';
@@ -61,9 +60,9 @@ async function endingOf(host: Host, run: Run, books: Bookkeeper): Promise<Ending
   }
 }
 
-async function proposalFor(host: Host, context: StepContext, task: Task, policy: Policy): Promise<Proposal> {
+async function proposalFor(host: Host, context: StepContext, task: Task): Promise<Proposal> {
   try {
-    return await propose(context, task, policy);
+    return await propose(context, task);
   } catch (error) {
     if (error instanceof DatabaseUnavailable) throw error;
     host.log.error({ err: error, sessionId: context.lease.id }, 'driver failed');
@@ -103,7 +102,7 @@ async function runSteps(host: Host, books: Bookkeeper, command: LoadedCommand): 
       const { run } = proposeWait(context, task, lease.now.getTime() - (lease.admitted_at ?? lease.now).getTime());
       await books.settle(await endingOf(host, run, books));
     } else {
-      const proposal = await proposalFor(host, context, task, plan.policy);
+      const proposal = await proposalFor(host, context, task);
       if ((await books.admit(draft, proposal)) && 'run' in proposal)
         await books.settle(await endingOf(host, proposal.run, books));
     }

@@ -102,7 +102,6 @@ export type Mint = z.infer<typeof mint>;
 export type Attenuate = z.infer<typeof attenuate>;
 export type Start = z.infer<typeof start>;
 export type Enrol = z.infer<typeof enrol>;
-export type Observe = z.infer<typeof observe>;
 export type Page = z.infer<typeof page>;
 export type SessionFilter = z.infer<typeof sessionFilter>;
 export type TokenFilter = z.infer<typeof tokenFilter>;
