@@ -1,7 +1,7 @@
 import { FabricError, messageOf } from '../core/errors.js';
 import { DatabaseUnavailable } from '../store/database.js';
+import { beginCleaning, type DirtyDevice, endCleaning } from '../store/device-maintenance.js';
 import { readLease } from '../store/ledger.js';
-import { beginCleaning, type DirtyDevice, endCleaning } from '../store/upkeep.js';
 import { type Host, settleAbandonedStep } from './step/run-command.js';
 
 const CLEANING_DEADLINE_MS = 10 * 60_000;

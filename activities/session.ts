@@ -1,6 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { END_STATUS, type EndReason } from '../core/lifecycle.js';
-import { endSession, killSession } from '../store/endings.js';
+import { killSession } from '../store/brakes.js';
+import { endSession } from '../store/end-sessions.js';
 import { readLease } from '../store/ledger.js';
 import { type Host, runCommand } from './step/run-command.js';
 
@@ -10,16 +11,16 @@ export const TEMPORAL_ACTOR = 'temporal:operator';
 
 const endOf = (endReason: EndReason) => ({ status: END_STATUS[endReason], endReason });
 
-/** The activities of a session's workflow. `inHand` holds the sessions that this process is running a command of. */
-export function sessionActivities(host: Host, inHand: Map<string, Promise<unknown>>) {
+/** The activities of a session's workflow. `runningCommands` holds the sessions that this process is running a command of. */
+export function sessionActivities(host: Host, runningCommands: Map<string, Promise<unknown>>) {
   const { store } = host;
 
   // Temporal may hand a command to this process again while it is still running it, and that run must finish first.
   function runInTurn(sessionId: string, commandId: string, answerEarly: boolean) {
     const start = () => runCommand(host, sessionId, commandId, answerEarly);
-    const run = inHand.get(sessionId)?.then(start, start) ?? start();
-    const forget = () => inHand.get(sessionId) === run && inHand.delete(sessionId);
-    inHand.set(sessionId, run);
+    const run = runningCommands.get(sessionId)?.then(start, start) ?? start();
+    const forget = () => runningCommands.get(sessionId) === run && runningCommands.delete(sessionId);
+    runningCommands.set(sessionId, run);
     run.then(forget, forget);
     return run;
   }

@@ -1,5 +1,5 @@
 import { Webhook } from 'standardwebhooks';
-import { haltFabric, setPaused } from '../store/endings.js';
+import { haltFabric, setPaused } from '../store/brakes.js';
 import { readEvent } from '../store/events.js';
 import { readWebhook } from '../store/principals.js';
 import type { Store } from '../store/store.js';

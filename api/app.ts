@@ -1,12 +1,13 @@
 import express, { type ErrorRequestHandler, type RequestHandler } from 'express';
+import { credentialsOf } from '../core/api/credentials.js';
 import { API_PREFIX, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError } from '../core/errors.js';
 import type { Callers } from './callers.js';
-import { consoleRouter } from './console/router.js';
+import { consoleRouter } from './console.js';
 import { type Dispatcher, newRequestId } from './dispatch.js';
 import type { EventStreams } from './events.js';
 import type { Services } from './handlers/handler.js';
-import { credentialsOf, jsonBody, requestError, send } from './http.js';
+import { jsonBody, requestError, send } from './http.js';
 import type { Metrics } from './metrics.js';
 import { checkUploadSize } from './upload.js';
 

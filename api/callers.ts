@@ -5,14 +5,14 @@ import type { Call, Route } from '../core/api/routes.js';
 import { suspension } from '../core/checks.js';
 import { FabricError } from '../core/errors.js';
 import type { Settings } from '../core/settings.js';
+import type { AccessScope } from '../store/access-scope.js';
 import type { Queryable } from '../store/database.js';
 import type { Keyring } from '../store/keyring.js';
 import { readPrincipal } from '../store/principals.js';
 import { hashSecret, identifyToken, type TokenIdentity } from '../store/tokens.js';
-import type { Viewer } from '../store/viewer.js';
 import { jwtVerifier } from './identity.js';
 
-export interface Caller extends Viewer {
+export interface Caller extends AccessScope {
   principal: Principal;
   token?: TokenIdentity;
 }

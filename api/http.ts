@@ -1,15 +1,11 @@
 import { isUtf8 } from 'node:buffer';
-import express, { type Request, type Response } from 'express';
+import express, { type Response } from 'express';
 import type { Reply } from '../core/api/routes.js';
 import { FabricError, invalidRequest } from '../core/errors.js';
 
 /** Reading requests and writing replies. */
 
 const MAX_BODY_MB = 1;
-
-export function credentialsOf(req: Pick<Request, 'get'>) {
-  return { jwt: /^Bearer\s+(\S+)$/i.exec(req.get('authorization') ?? '')?.[1], token: req.get('x-capability-token') };
-}
 
 export const jsonBody = express.json({
   limit: `${MAX_BODY_MB}mb`,

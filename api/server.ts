@@ -5,8 +5,9 @@ import type { Logger } from 'pino';
 import { MAX_WAIT_MS } from '../core/actions.js';
 import type { Settings } from '../core/settings.js';
 import { Teardown } from '../core/teardown.js';
+import type { createMcpEndpoint } from '../mcp/http.js';
 import { Database } from '../store/database.js';
-import { endSessionById } from '../store/endings.js';
+import { endSessionById } from '../store/end-sessions.js';
 import { Keyring } from '../store/keyring.js';
 import { requireCurrentSchema } from '../store/migrate.js';
 import type { Store } from '../store/store.js';
@@ -14,7 +15,6 @@ import { createApp } from './app.js';
 import { Callers } from './callers.js';
 import { Dispatcher } from './dispatch.js';
 import { EventStreams } from './events.js';
-import type { createMcpEndpoint } from './mcp/http.js';
 import { Metrics } from './metrics.js';
 import { Relay } from './relay.js';
 import { SessionWorkflows } from './temporal.js';
@@ -83,7 +83,7 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     // The MCP SDK is slow to load, and many fabrics never use it.
     let mcp: Promise<ReturnType<typeof createMcpEndpoint>> | undefined;
     const loadMcp = async () =>
-      (await import('./mcp/http.js')).createMcpEndpoint({
+      (await import('../mcp/http.js')).createMcpEndpoint({
         transport: (call) => dispatcher.dispatch(call),
         log,
         endSession: (id) => endSessionById(store.db, id),

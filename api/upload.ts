@@ -3,7 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { holds, lacking, standingDenial } from '../core/checks.js';
+import { hasPermission, lacking, permissionDenial } from '../core/checks.js';
 import { FabricError } from '../core/errors.js';
 import { tokenDead } from '../core/lifecycle.js';
 import type { Settings } from '../core/settings.js';
@@ -26,8 +26,8 @@ async function ownerOf({ store, settings, caller }: Request): Promise<string> {
   const { id, issuer } = presentedToken(caller);
   const token = await readLiveToken(store.db, id);
   if (token.status !== 'active') throw tokenDead(token.status);
-  const denial = standingDenial(token, settings.PHONE_USE_MODE);
-  if (denial || !holds(token, 'phone.install')) throw denial ?? lacking('phone.install');
+  const denial = permissionDenial(token, settings.PHONE_USE_MODE);
+  if (denial || !hasPermission(token, 'phone.install')) throw denial ?? lacking('phone.install');
   return issuer;
 }
 

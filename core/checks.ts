@@ -25,8 +25,8 @@ export function policyOf(settings: Settings): Policy {
   };
 }
 
-/** A token's standing at one moment. */
-export interface Standing {
+/** What a token's permissions come to at one moment. */
+export interface EffectivePermissions {
   permissions: Permission[];
   issuer_permissions: Permission[];
   /** The issuer, the holder, or the holder of an ancestor. */
@@ -34,8 +34,8 @@ export interface Standing {
 }
 
 /** Authority is the intersection of what the token names and what its issuer has now. */
-export function holds(standing: Standing, permission: Permission): boolean {
-  return standing.permissions.includes(permission) && standing.issuer_permissions.includes(permission);
+export function hasPermission(effective: EffectivePermissions, permission: Permission): boolean {
+  return effective.permissions.includes(permission) && effective.issuer_permissions.includes(permission);
 }
 
 const ADVICE: Partial<Record<Permission, string>> = {
@@ -57,9 +57,9 @@ export function suspension(): Denial {
   );
 }
 
-export function standingDenial(standing: Standing, mode: Policy['mode']): Denial | undefined {
-  if (standing.suspended) return suspension();
-  return mode === 'enforce' && !holds(standing, 'phone.use') ? lacking('phone.use') : undefined;
+export function permissionDenial(effective: EffectivePermissions, mode: Policy['mode']): Denial | undefined {
+  if (effective.suspended) return suspension();
+  return mode === 'enforce' && !hasPermission(effective, 'phone.use') ? lacking('phone.use') : undefined;
 }
 
 export function actionsRemaining(caveats: Caveats, used: number): number | null {

@@ -18,6 +18,7 @@ export const ERROR_STATUS = {
   WaitTimeout: 408,
   SelectorAmbiguous: 409,
   idempotency_conflict: 409,
+  partly_done: 409,
   session_ended: 410,
   too_large: 413,
   looser_than_parent: 422,

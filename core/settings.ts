@@ -49,6 +49,7 @@ const schema = z
     PHONE_RATE_LIMIT_PER_SECOND: whole(1, 1_000_000).default(2000),
     PHONE_MAX_CALLS_IN_FLIGHT: whole(1, 100_000).default(64),
     PHONE_MAX_UPLOAD_MB: whole(1, 2000).default(200),
+    PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS: whole(1, 120).default(2),
     PHONE_TEMPORAL_UI_URL: httpUrl.optional(),
     PHONE_HOST: shortName.max(100).default('default'),
     PHONE_HOST_LOST_SECONDS: whole(1, 86_400).default(60),

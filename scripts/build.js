@@ -47,14 +47,12 @@ async function bundleWorkflows() {
       output: { ...config.output, devtoolModuleFilenameTemplate: '[resource-path]' },
     }),
   });
-  // The SDK takes a stack trace for every promise in a workflow, which costs a tenth of a step. Without frames it is cheap.
-  // Workflow code cannot set this itself, as its globals are frozen.
-  writeFileSync(join(stage, WORKFLOW_BUNDLE), `Error.stackTraceLimit = 0;${code}`);
+  writeFileSync(join(stage, WORKFLOW_BUNDLE), code);
 }
 
 async function bundleConsole() {
   await build({
-    entryPoints: ['api/console/web/main.tsx'],
+    entryPoints: ['console/main.tsx'],
     outdir: join(stage, 'console'),
     bundle: true,
     minify: true,

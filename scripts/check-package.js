@@ -19,7 +19,6 @@ function check(name, spec) {
   run(project, 'npm', 'install', '--no-audit', '--no-fund', spec);
   const cli = join(project, 'node_modules/.bin/phone-fabric');
   run(project, cli, 'demo');
-  // Temporal's packages read histories only if they share one protobufjs, which is why it is a direct dependency.
   run(project, cli, 'replay', fileURLToPath(new URL('test/histories/agent.json', rootUrl)));
   run(project, process.execPath, '--input-type=module', '--eval', "import { PhoneFabric } from 'phone-fabric'");
   console.log(`From ${name}: the demo runs, a history replays and the client imports.`);

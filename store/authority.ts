@@ -7,7 +7,7 @@ import { Conditions, type Paged, toPage } from './paging.js';
 
 /** The record of authority: who granted or took away what. */
 
-export interface Deed {
+export interface AuthorityEvent {
   actor: string;
   action: string;
   target?: string;
@@ -36,9 +36,9 @@ const APPEND = prepared(`
   INSERT INTO authority (id, at, actor, action, target, owner, detail, mac) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`);
 
 /** Call it last in its transaction: it holds the chain's head until the commit. */
-export async function recordDeed(tx: Transaction, keyring: Keyring, deed: Deed): Promise<void> {
+export async function recordAuthorityEvent(tx: Transaction, keyring: Keyring, event: AuthorityEvent): Promise<void> {
   const chain = await tx.one<{ length: number; head: Buffer; now: Date }>(LOCK_HEAD);
-  const { actor, action, target = null, owner = null, detail = {} } = deed;
+  const { actor, action, target = null, owner = null, detail = {} } = event;
   const row = { id: chain.length + 1, at: chain.now, actor, action, target, owner, detail };
   const mac = rowMac(keyring, chain.head, authorityFields(row));
   const head = newHead(keyring, 'authority', mac);

@@ -2,9 +2,9 @@ import type { Enrol } from '../core/api/requests.js';
 import type { Device, FabricStatus } from '../core/api/resources.js';
 import { FabricError, forbidden, invalidRequest } from '../core/errors.js';
 import { shortName } from '../core/fields.js';
-import { recordDeed } from './authority.js';
+import { recordAuthorityEvent } from './authority.js';
 import type { Queryable, Transaction } from './database.js';
-import { endLockedSession } from './endings.js';
+import { endLockedSession } from './end-sessions.js';
 import { lockFabric } from './locks.js';
 import type { Store } from './store.js';
 
@@ -78,7 +78,7 @@ async function soleHost(db: Queryable): Promise<string> {
 /** A change to the pool: alone in the fabric, and on the record. */
 function changePool(
   { db, keyring }: Store,
-  deed: { actor: string; action: string },
+  event: { actor: string; action: string },
   change: (tx: Transaction) => Promise<Device>,
 ): Promise<Device> {
   return db.transaction(async (tx) => {
@@ -87,7 +87,7 @@ function changePool(
     tx.send('NOTIFY chores');
     const { id, serial, host, wipe_between_leases, dedicated_to } = device;
     const detail = { serial, host, wipe_between_leases, dedicated_to };
-    await recordDeed(tx, keyring, { ...deed, target: id, owner: dedicated_to ?? undefined, detail });
+    await recordAuthorityEvent(tx, keyring, { ...event, target: id, owner: dedicated_to ?? undefined, detail });
     return device;
   });
 }

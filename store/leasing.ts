@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Start } from '../core/api/requests.js';
-import { holds, lacking, standingDenial } from '../core/checks.js';
+import { hasPermission, lacking, permissionDenial } from '../core/checks.js';
 import { FabricError, forbidden, unavailable } from '../core/errors.js';
 import { tokenDead } from '../core/lifecycle.js';
 import type { Plan } from '../core/plan.js';
@@ -10,7 +10,7 @@ import { newHead, rowMac } from './chain.js';
 import { enqueue, findByKey, type Idempotency, type Queued } from './commands.js';
 import { prepared, type Transaction } from './database.js';
 import { DEVICE_NAMES, HOST_IS_UP } from './devices.js';
-import { exhaustTokens } from './endings.js';
+import { exhaustTokens } from './end-tokens.js';
 import type { Keyring } from './keyring.js';
 import { lockStarts, lockTree } from './locks.js';
 import type { Store } from './store.js';
@@ -100,9 +100,9 @@ async function subtreeIsFull(tx: Transaction, rootId: string, path: string[]): P
 async function refusalOf(tx: Transaction, request: LeaseRequest, token: LiveToken, fabric: FabricRow) {
   const { policy } = request.plan;
   if (token.status !== 'active') return tokenDead(token.status);
-  const denial = standingDenial(token, policy.mode);
+  const denial = permissionDenial(token, policy.mode);
   if (denial) return denial;
-  if (request.start.state === 'persistent' && !holds(token, 'phone.persist')) return lacking('phone.persist');
+  if (request.start.state === 'persistent' && !hasPermission(token, 'phone.persist')) return lacking('phone.persist');
   if (fabric.paused) return new FabricError('fabric_paused', 'An operator has paused the fabric. Try again later.');
   if (token.budget_left < policy.costs.start) {
     await exhaustTokens(tx, request.token.root_id, token.path, policy.costs.start);

@@ -5,7 +5,7 @@ import { suspension } from '../core/checks.js';
 import { FabricError } from '../core/errors.js';
 import { attenuateGrant, type Grant, MAX_CHAIN_DEPTH, mintGrant } from '../core/grants.js';
 import { tokenDead } from '../core/lifecycle.js';
-import { recordDeed } from './authority.js';
+import { recordAuthorityEvent } from './authority.js';
 import { prepared, type Transaction } from './database.js';
 import { deviceIdsNamed } from './devices.js';
 import type { Keyring } from './keyring.js';
@@ -67,7 +67,7 @@ async function insertToken(tx: Transaction, keyring: Keyring, above: Lineage, su
     created_at,
     expires_at,
   ]);
-  await recordDeed(tx, keyring, {
+  await recordAuthorityEvent(tx, keyring, {
     actor: above.holders.at(-1) ?? issuer,
     action: parent_id ? 'attenuate' : 'mint',
     target: id,

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type { Page } from '../core/api/requests.js';
 import type { Principal } from '../core/api/resources.js';
 import type { Permission } from '../core/caveats.js';
-import { recordDeed } from './authority.js';
+import { recordAuthorityEvent } from './authority.js';
 import { prepared, type Queryable } from './database.js';
 import { lockFabric } from './locks.js';
 import { Conditions, type Paged, toPage } from './paging.js';
@@ -31,7 +31,7 @@ export async function listPrincipals(db: Queryable, page: Page): Promise<Paged<P
   );
 }
 
-function deedFor(before: Principal, after: Principal): string {
+function eventFor(before: Principal, after: Principal): string {
   if (after.suspended !== before.suspended) return after.suspended ? 'suspend' : 'reinstate';
   return before.permissions.every((it) => after.permissions.includes(it)) ? 'grant' : 'clamp';
 }
@@ -53,7 +53,7 @@ export function putPrincipal(
       [id, [...new Set(change.permissions)], change.suspended ?? before.suspended],
     );
     const detail = { permissions: after.permissions, suspended: after.suspended, before: before.permissions };
-    await recordDeed(tx, keyring, { actor, action: deedFor(before, after), target: id, owner: id, detail });
+    await recordAuthorityEvent(tx, keyring, { actor, action: eventFor(before, after), target: id, owner: id, detail });
     return after;
   });
 }
@@ -70,10 +70,10 @@ export function putWebhook({ db, keyring }: Store, actor: string, owner: string,
       [owner, url, url === null ? null : keyring.encrypt(secret, webhookContext(owner))],
     );
     // The path of a webhook URL is often a credential.
-    const deed = url
+    const event = url
       ? { action: 'set_webhook', detail: { origin: new URL(url).origin } }
       : { action: 'remove_webhook' };
-    await recordDeed(tx, keyring, { actor, target: owner, owner, ...deed });
+    await recordAuthorityEvent(tx, keyring, { actor, target: owner, owner, ...event });
     return { principal, secret };
   });
 }

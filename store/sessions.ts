@@ -2,12 +2,12 @@ import type { SessionFilter } from '../core/api/requests.js';
 import type { Session } from '../core/api/resources.js';
 import { actionsRemaining } from '../core/checks.js';
 import { END_REASONS, END_STATUS, workflowIdOf } from '../core/lifecycle.js';
+import { type AccessScope, visibleTo } from './access-scope.js';
 import { STEPS } from './audit.js';
 import { prepared, type Queryable } from './database.js';
-import type { SessionKey } from './endings.js';
+import type { SessionKey } from './end-sessions.js';
 import { Conditions, type Paged, toPage } from './paging.js';
 import { AUTHORITY_JOIN } from './tokens.js';
-import { type Viewer, visibleTo } from './viewer.js';
 
 /** Reading sessions. */
 
@@ -44,10 +44,10 @@ function toSession({ number: _, id, ...row }: Row): StoredSession {
 
 export async function listSessions(
   db: Queryable,
-  viewer: Viewer,
+  scope: AccessScope,
   filter: SessionFilter,
 ): Promise<Paged<StoredSession>> {
-  const where = visibleTo(new Conditions(), viewer)
+  const where = visibleTo(new Conditions(), scope)
     .add('s.agent = ?', filter.agent)
     .add('s.owner = ?', filter.owner)
     .add('s.device_id = ?', filter.device)
@@ -72,8 +72,8 @@ export async function readSession(db: Queryable, id: string): Promise<StoredSess
 }
 
 /** The session, if the viewer may reach it. */
-export async function findSession(db: Queryable, viewer: Viewer, id: string) {
-  const where = visibleTo(new Conditions(), viewer).add('s.id = ?', id);
+export async function findSession(db: Queryable, scope: AccessScope, id: string) {
+  const where = visibleTo(new Conditions(), scope).add('s.id = ?', id);
   const sql = `SELECT s.id, s.root_id, s.token_id, s.owner, s.seq FROM ${TABLES} ${where.paged('s.number', 'DESC', {})}`;
   return (await db.query<SessionKey & { token_id: string; owner: string; seq: number }>(sql, where.values))[0];
 }

@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import type { TokenFilter } from '../core/api/requests.js';
 import type { Token } from '../core/api/resources.js';
 import type { Caveats } from '../core/caveats.js';
-import type { Standing } from '../core/checks.js';
+import type { EffectivePermissions } from '../core/checks.js';
 import type { TokenStatus } from '../core/lifecycle.js';
+import { type AccessScope, visibleTo } from './access-scope.js';
 import { prepared, type Queryable } from './database.js';
 import { Conditions, type Paged, toPage } from './paging.js';
-import { type Viewer, visibleTo } from './viewer.js';
 
 /** Reading tokens. */
 
@@ -26,10 +26,10 @@ export async function identifyToken(db: Queryable, secretHash: Buffer): Promise<
   return (await db.query<TokenIdentity>(IDENTIFY, [secretHash]))[0];
 }
 
-const STATUS = `coalesce(b.fate, CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
+const STATUS = `coalesce(b.terminal_status, CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
 
 /** A token's present authority: its standing, and the least that is left along its chain. */
-export interface Authority extends Standing {
+export interface Authority extends EffectivePermissions {
   caveats: Caveats;
   path: string[];
   budget_left: number;
@@ -71,18 +71,18 @@ function toToken({ number: _, ...row }: TokenRow): Token {
 }
 
 const STATUS_CONDITION: Record<TokenStatus, string> = {
-  active: 'b.fate IS NULL AND t.expires_at > now()',
-  expired: 'b.fate IS NULL AND t.expires_at <= now()',
-  exhausted: `b.fate = 'exhausted'`,
-  revoked: `b.fate = 'revoked'`,
+  active: 'b.terminal_status IS NULL AND t.expires_at > now()',
+  expired: 'b.terminal_status IS NULL AND t.expires_at <= now()',
+  exhausted: `b.terminal_status = 'exhausted'`,
+  revoked: `b.terminal_status = 'revoked'`,
 };
 
 export async function listTokens(
   db: Queryable,
-  viewer: Viewer,
+  scope: AccessScope,
   filter: TokenFilter & { id?: string },
 ): Promise<Paged<Token>> {
-  const where = visibleTo(new Conditions(), viewer)
+  const where = visibleTo(new Conditions(), scope)
     .add('t.id = ?', filter.id)
     .add('t.subject = ?', filter.subject)
     .add('t.issuer = ?', filter.issuer)
@@ -98,6 +98,6 @@ export async function listTokens(
   return toPage(rows, filter, (row) => row.number, toToken);
 }
 
-export async function findToken(db: Queryable, viewer: Viewer, id: string): Promise<Token | undefined> {
-  return (await listTokens(db, viewer, { id })).items[0];
+export async function findToken(db: Queryable, scope: AccessScope, id: string): Promise<Token | undefined> {
+  return (await listTokens(db, scope, { id })).items[0];
 }

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { releasePhone } from '../activities/release.js';
 import type { Host } from '../activities/step/run-command.js';
 import { messageOf } from '../core/errors.js';
-import { androidDevices, dirtyDevices, type HostedDevice, recordHealth } from '../store/upkeep.js';
+import { androidDevices, dirtyDevices, type HostedDevice, recordHealth } from '../store/device-maintenance.js';
 
 const MOCKS_CLEANED_AT_ONCE = 4;
 
@@ -15,7 +15,7 @@ export class Janitor {
   constructor(
     private readonly host: Host,
     private readonly hostName: string,
-    private readonly inHand: ReadonlyMap<string, unknown>,
+    private readonly runningCommands: ReadonlyMap<string, unknown>,
   ) {}
 
   /** Frees the phones whose sessions have ended, without waiting for their workflows. */
@@ -25,7 +25,7 @@ export class Janitor {
       const release = () => releasePhone(this.host, device);
       if (device.kind === 'mock') return [this.mockLimit(() => this.start(this.releasing, device, release))];
       // A call of the ended session may still be reading the phone.
-      if (!this.inHand.has(device.session_id ?? '')) void this.start(this.releasing, device, release);
+      if (!this.runningCommands.has(device.session_id ?? '')) void this.start(this.releasing, device, release);
       return [];
     });
     await Promise.all(mocks);

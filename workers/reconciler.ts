@@ -4,16 +4,11 @@ import pLimit from 'p-limit';
 import { TEMPORAL_ACTOR } from '../activities/session.js';
 import { isUuid } from '../core/fields.js';
 import { END_STATUS, type EndReason, sessionIdOf, workflowIdOf } from '../core/lifecycle.js';
+import { killSession } from '../store/brakes.js';
 import { abandonedStarts, awaitedSessions } from '../store/commands.js';
-import {
-  endLapsedSessions,
-  endLostSessions,
-  endSession,
-  killSession,
-  markTold,
-  sessionsToTell,
-} from '../store/endings.js';
+import { endLapsedSessions, endLostSessions, endSession } from '../store/end-sessions.js';
 import { dueWebhooks, markWebhooksStarted } from '../store/events.js';
+import { markTold, sessionsToTell } from '../store/outbox.js';
 import { activeSessions, countActiveSessions, endedSessionsAmong } from '../store/sessions.js';
 import type { Store } from '../store/store.js';
 import {

@@ -16,8 +16,8 @@ import { requireCurrentSchema } from '../store/migrate.js';
 import { purgeExpired } from '../store/purge.js';
 import { attend, heartbeat, registerWorker, retireWorker } from '../store/workers.js';
 import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
-import { Chore } from './chore.js';
 import { Janitor } from './janitor.js';
+import { PeriodicTask } from './periodic-task.js';
 import { Reconciler } from './reconciler.js';
 import { installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
 
@@ -61,52 +61,52 @@ async function startChores(
   host: Host,
   settings: Settings,
   temporal: Client,
-  inHand: Map<string, unknown>,
+  runningCommands: Map<string, unknown>,
   teardown: Teardown,
 ) {
   const { store, worker, log } = host;
-  const janitor = new Janitor(host, settings.PHONE_HOST, inHand);
+  const janitor = new Janitor(host, settings.PHONE_HOST, runningCommands);
   const reconciler = new Reconciler(store, temporal, settings.PHONE_HOST_LOST_SECONDS);
-  const nudged: Chore[] = [];
+  const nudged: PeriodicTask[] = [];
   const listener = await attend(settings.DATABASE_URL, worker, () => {
     for (const chore of nudged) chore.nudge();
   });
   teardown.add(() => listener.close());
 
-  const beat = () => heartbeat(store.db, worker, settings.PHONE_HOST, [...inHand.keys()]);
+  const beat = () => heartbeat(store.db, worker, settings.PHONE_HOST, [...runningCommands.keys()]);
   let leads = await beat();
   const ifLeading = (work: () => Promise<unknown>) => async () => leads && work();
-  const release = new Chore('release', 1000, log, () => janitor.releaseDirtyPhones());
-  const outbox: Chore = new Chore(
+  const release = new PeriodicTask('release', 1000, log, () => janitor.releaseDirtyPhones());
+  const outbox: PeriodicTask = new PeriodicTask(
     'outbox',
     1000,
     log,
     ifLeading(async () => (await reconciler.drainOutbox()) && outbox.nudge()),
   );
-  const probe = new Chore('probe', 2000, log, () => janitor.probePhones(() => release.nudge()));
+  const probe = new PeriodicTask('probe', 2000, log, () => janitor.probePhones(() => release.nudge()));
   nudged.push(release, outbox, probe);
   const chores = [
     ...nudged,
-    new Chore('heartbeat', 1000, log, async () => (leads = await beat())),
-    new Chore(
+    new PeriodicTask('heartbeat', 1000, log, async () => (leads = await beat())),
+    new PeriodicTask(
       'deadlines',
       1000,
       log,
       ifLeading(() => reconciler.endOverdueSessions()),
     ),
-    new Chore(
+    new PeriodicTask(
       'control',
       3000,
       log,
       ifLeading(() => reconciler.keepControlRunning()),
     ),
-    new Chore(
+    new PeriodicTask(
       'workflows',
       2000,
       log,
       ifLeading(() => reconciler.compareWorkflows()),
     ),
-    new Chore(
+    new PeriodicTask(
       'purge',
       30_000,
       log,
@@ -141,8 +141,8 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
       await registerMockDevices(db, settings.PHONE_HOST, settings.PHONE_MOCK_DEVICES);
     const leaving = new AbortController();
     const host = { store, phones, worker: await registerWorker(db, settings.PHONE_HOST), leaving: leaving.signal, log };
-    const inHand = new Map<string, Promise<unknown>>();
-    await startChores(host, settings, new Client(temporal), inHand, teardown);
+    const runningCommands = new Map<string, Promise<unknown>>();
+    await startChores(host, settings, new Client(temporal), runningCommands, teardown);
 
     const serve = async (taskQueue: string, activities: object, tuning: Partial<WorkerOptions>) => {
       const worker = await Worker.create({
@@ -160,13 +160,13 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
       return { stopped, stop };
     };
     const starting = [
-      serve(hostTaskQueue(settings.PHONE_HOST), sessionActivities(host, inHand), SESSION_TUNING),
+      serve(hostTaskQueue(settings.PHONE_HOST), sessionActivities(host, runningCommands), SESSION_TUNING),
       serve(SHARED_TASK_QUEUE, sharedActivities(store), SHARED_TUNING),
     ];
     teardown.add(async () => {
       leaving.abort(new Error('The worker is shutting down'));
       await Promise.allSettled(starting.map(async (worker) => (await worker).stop()));
-      await Promise.allSettled(inHand.values());
+      await Promise.allSettled(runningCommands.values());
     });
     const stopped = Promise.race((await Promise.all(starting)).map((worker) => worker.stopped));
     stopped.catch((error) => log.fatal({ err: error }, 'worker failed'));

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Settings } from '../../core/settings.js';
 import type { Database } from '../../store/database.js';
-import { driverNotes, type HostedDevice, readHostedDevice } from '../../store/upkeep.js';
+import { driverNotes, type HostedDevice, readHostedDevice } from '../../store/device-maintenance.js';
 import { createMockPhones } from './mock/index.js';
 import type { AndroidEnrolment, Phone } from './phone.js';
 

@@ -1,6 +1,6 @@
 import type { ActionOf } from '../../core/actions.js';
 import { allowsAnyApp, allowsApp } from '../../core/caveats.js';
-import { appDenial, Denial, holds, lacking } from '../../core/checks.js';
+import { appDenial, Denial, hasPermission, lacking } from '../../core/checks.js';
 import { FabricError, forbidden } from '../../core/errors.js';
 import { findUpload } from '../../store/uploads.js';
 import type { Input, Intent } from '../devices/phone.js';
@@ -75,7 +75,7 @@ export function proposeIntent(context: StepContext, { action, data, extras, pack
 export async function proposeInstall(context: StepContext, request: ActionOf<'install'>) {
   context.draft.needs.push('phone.install');
   const apk = await findUpload(context.store.db, context.lease.owner, request.upload);
-  if (!apk && !holds(context.lease, 'phone.install')) throw lacking('phone.install');
+  if (!apk && !hasPermission(context.lease, 'phone.install')) throw lacking('phone.install');
   if (!apk) throw new Denial('forbidden', 'upload', forbidden('upload').message);
   context.draft.target = apk.package;
   requireApp(context, apk.package);

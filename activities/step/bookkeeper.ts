@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Denial, holds, lacking, standingDenial } from '../../core/checks.js';
+import { type Denial, hasPermission, lacking, permissionDenial } from '../../core/checks.js';
 import { type FabricError, outcomeUnknown } from '../../core/errors.js';
 import { MAX_DENIALS, sessionEnded } from '../../core/lifecycle.js';
 import type { Outcome } from '../../core/plan.js';
-import { recordDeed } from '../../store/authority.js';
+import { recordAuthorityEvent } from '../../store/authority.js';
 import { DatabaseUnavailable, type Transaction } from '../../store/database.js';
-import { endLockedSession, endSession, exhaustTokens } from '../../store/endings.js';
+import { endLockedSession, endSession } from '../../store/end-sessions.js';
+import { exhaustTokens } from '../../store/end-tokens.js';
 import { dropCommand, finishCommand, type Lease, markShadowRecorded, proveLease } from '../../store/ledger.js';
 import { lockTree } from '../../store/locks.js';
 import { combinePostings, type Posting, preparePosting } from '../../store/posting.js';
@@ -125,8 +126,8 @@ export class Bookkeeper extends Books {
   }
 
   private authorityDenial({ needs }: Draft): Denial | undefined {
-    const missing = needs.find((permission) => !holds(this.lease, permission));
-    return standingDenial(this.lease, this.command.plan.policy.mode) ?? (missing && lacking(missing));
+    const missing = needs.find((permission) => !hasPermission(this.lease, permission));
+    return permissionDenial(this.lease, this.command.plan.policy.mode) ?? (missing && lacking(missing));
   }
 
   private async decide(tx: Transaction, draft: Draft, proposal: Proposal): Promise<boolean> {
@@ -178,14 +179,24 @@ export class Bookkeeper extends Books {
   }
 
   private get owesShadowRecord(): boolean {
-    return this.command.plan.policy.mode === 'shadow' && !this.lease.shadow_recorded && !holds(this.lease, 'phone.use');
+    return (
+      this.command.plan.policy.mode === 'shadow' &&
+      !this.lease.shadow_recorded &&
+      !hasPermission(this.lease, 'phone.use')
+    );
   }
 
   private async recordShadow(tx: Transaction): Promise<void> {
     const { id, agent, owner, token_id } = this.lease;
     markShadowRecorded(tx, id);
     const detail = { would_refuse: 'permission_denied', permission: 'phone.use', token_id };
-    await recordDeed(tx, this.store.keyring, { actor: agent, action: 'shadow_refusal', target: id, owner, detail });
+    await recordAuthorityEvent(tx, this.store.keyring, {
+      actor: agent,
+      action: 'shadow_refusal',
+      target: id,
+      owner,
+      detail,
+    });
   }
 
   private async endIfBeyondUse(): Promise<void> {

@@ -1,5 +1,5 @@
 import { allowsAnyApp, allowsApp } from '../../core/caveats.js';
-import { appDenial, holds, lacking } from '../../core/checks.js';
+import { appDenial, hasPermission, lacking } from '../../core/checks.js';
 import { appInFront, mayBeInFront } from '../../core/confine.js';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import type { Foreground } from '../../core/screen/model.js';
@@ -61,7 +61,7 @@ async function land(
     if (!crash && (moved || input.type === 'start')) return { trespass: appDenial(lease.caveats, into), into };
   }
   if (crash) return { failure: crash };
-  if (after.role === 'permission_dialog' && moved && !holds(lease, 'phone.grant')) {
+  if (after.role === 'permission_dialog' && moved && !hasPermission(lease, 'phone.grant')) {
     return { trespass: lacking('phone.grant'), into: after.package };
   }
   return { foreground: after };

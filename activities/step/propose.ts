@@ -1,5 +1,5 @@
 import { allowsAnyApp } from '../../core/caveats.js';
-import { ceilingDenial, Denial, standingDenial } from '../../core/checks.js';
+import { ceilingDenial, Denial, permissionDenial } from '../../core/checks.js';
 import { type ErrorCode, FabricError } from '../../core/errors.js';
 import type { Task } from '../../core/plan.js';
 import { clean } from '../../core/screen/labels.js';
@@ -69,7 +69,7 @@ function workOut(context: StepContext, task: Task): Proposal | Promise<Proposal>
 export async function propose(context: StepContext, task: Task): Promise<Proposal> {
   const { lease, draft } = context;
   const ceiling = NOT_ACTIONS.includes(task.type) ? undefined : ceilingDenial(lease.caveats, lease.actions_used);
-  const denial = standingDenial(lease, context.mode) ?? ceiling;
+  const denial = permissionDenial(lease, context.mode) ?? ceiling;
   draft.target = targetOf(context, task);
   if (denial) return { denial };
   try {

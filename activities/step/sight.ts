@@ -1,4 +1,4 @@
-import { appDenial, holds, lacking } from '../../core/checks.js';
+import { appDenial, hasPermission, lacking } from '../../core/checks.js';
 import { appInFront, type Confined, confine, mayBeInFront } from '../../core/confine.js';
 import { FabricError } from '../../core/errors.js';
 import type { Foreground } from '../../core/screen/model.js';
@@ -17,7 +17,7 @@ export class CrashInFront extends Error {
 export function checkForeground({ lease, draft }: StepContext, foreground: Foreground): void {
   if (!mayBeInFront(lease.caveats, foreground)) throw appDenial(lease.caveats, appInFront(foreground));
   if (foreground.role === 'permission_dialog') {
-    if (!holds(lease, 'phone.grant')) throw lacking('phone.grant');
+    if (!hasPermission(lease, 'phone.grant')) throw lacking('phone.grant');
     draft.needs.push('phone.grant');
   }
   if (foreground.role === 'crash_dialog' && foreground.about) throw new CrashInFront(foreground.about);

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ActionOf, DEFAULT_WAIT_MS, type Target } from '../../core/actions.js';
-import { Denial, standingDenial } from '../../core/checks.js';
+import { Denial, permissionDenial } from '../../core/checks.js';
 import { FabricError } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
 import { describeTarget, isPresent } from '../../core/screen/targets.js';
@@ -27,7 +27,7 @@ async function watchLease({ store, lease: { id }, mode, leaving }: StepContext, 
     const paidFor = lease.end_reason === 'token_exhausted' && !lease.interrupted;
     if (lease.end_reason && !paidFor) return { failure: sessionEnded(lease.end_reason) };
     if (lease.expires_at <= lease.now) return { failure: sessionEnded(lease.lapse_reason) };
-    const failure = standingDenial(lease, mode);
+    const failure = permissionDenial(lease, mode);
     if (failure) return { failure };
   }
 }

@@ -2,10 +2,11 @@ import { z } from 'zod';
 import type { FabricStatus } from '../../core/api/resources.js';
 import { principalId } from '../../core/fields.js';
 import { validate } from '../../core/validate.js';
-import { recordDeed } from '../../store/authority.js';
+import { recordAuthorityEvent } from '../../store/authority.js';
+import { haltFabric, killSession, setPaused } from '../../store/brakes.js';
 import { Database } from '../../store/database.js';
 import { enrolDevice, listDevices, readFabricState, recleanDevice, unenrolDevice } from '../../store/devices.js';
-import { endLapsedSessions, haltFabric, killSession, setPaused } from '../../store/endings.js';
+import { endLapsedSessions } from '../../store/end-sessions.js';
 import { listPrincipals, putPrincipal, putWebhook, readPrincipal } from '../../store/principals.js';
 import { countActiveSessions } from '../../store/sessions.js';
 import { verifyAudit } from '../../store/verify.js';
@@ -52,7 +53,13 @@ export const adminHandlers: Handlers<PrincipalRoutes | FabricRoutes> = {
     const target = principalOf(request);
     const jwt = await issueJwt(store.keyring, target, input.ttl_seconds);
     await store.db.transaction((tx) =>
-      recordDeed(tx, store.keyring, { actor: caller.id, action: 'issue_jwt', target, owner: target, detail: input }),
+      recordAuthorityEvent(tx, store.keyring, {
+        actor: caller.id,
+        action: 'issue_jwt',
+        target,
+        owner: target,
+        detail: input,
+      }),
     );
     return { jwt };
   },

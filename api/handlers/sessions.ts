@@ -2,12 +2,12 @@ import type { SessionFilter } from '../../core/api/requests.js';
 import type { Session } from '../../core/api/resources.js';
 import { fabricDisabled, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
+import type { AccessScope } from '../../store/access-scope.js';
 import { readTrace } from '../../store/audit.js';
 import { giveUpDevice, listDevices } from '../../store/devices.js';
-import { endForAgent, endLapsedSessions, endSession } from '../../store/endings.js';
+import { endForAgent, endLapsedSessions, endSession } from '../../store/end-sessions.js';
 import { readLastScreen } from '../../store/ledger.js';
 import { findSession, listSessions, readSession, type StoredSession } from '../../store/sessions.js';
-import type { Viewer } from '../../store/viewer.js';
 import { presentedToken } from '../callers.js';
 import { receiveApk } from '../upload.js';
 import type { Handlers, Request, Services } from './handler.js';
@@ -30,12 +30,12 @@ export async function reachableSession({ store, caller, id }: Request) {
 
 export async function sessionPage(
   request: Request<SessionFilter>,
-  viewer: Viewer = request.caller,
+  scope: AccessScope = request.caller,
   filter = request.input,
 ) {
   // So that a list never shows a session as active past its deadline, even with every worker down.
   await endLapsedSessions(request.store.db);
-  const { items, next_cursor } = await listSessions(request.store.db, viewer, filter);
+  const { items, next_cursor } = await listSessions(request.store.db, scope, filter);
   return { sessions: items.map((session) => linked(request, session)), next_cursor };
 }
 

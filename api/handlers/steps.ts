@@ -7,7 +7,7 @@ import { sessionEnded, tokenDead } from '../../core/lifecycle.js';
 import { attachedLook, type Outcome, type Plan, planIsLong, type Task } from '../../core/plan.js';
 import { enqueue, findByKey } from '../../store/commands.js';
 import { DatabaseUnavailable } from '../../store/database.js';
-import { endSession, type SessionKey } from '../../store/endings.js';
+import { endSession, type SessionKey } from '../../store/end-sessions.js';
 import { type Leased, type LeaseRequest, leasePhone } from '../../store/leasing.js';
 import type { Store } from '../../store/store.js';
 import { presentedToken } from '../callers.js';

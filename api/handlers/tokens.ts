@@ -1,7 +1,7 @@
 import { FabricError, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import { listAuthority } from '../../store/authority.js';
-import { revokeToken } from '../../store/endings.js';
+import { revokeToken } from '../../store/end-tokens.js';
 import { attenuateToken, mintToken } from '../../store/minting.js';
 import { findToken, listTokens } from '../../store/tokens.js';
 import { presentedToken } from '../callers.js';

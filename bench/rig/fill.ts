@@ -78,7 +78,7 @@ const REST = [
   `INSERT INTO events (session_id, type, owner, webhook_due)
    SELECT id, 'PhoneSessionEnded', owner, false FROM sessions WHERE device_id LIKE 'retired-%' ORDER BY number`,
   // None is the large owner's: finding that nothing matches takes the longest.
-  `UPDATE balances SET fate = CASE WHEN root.number % 2 = 0 THEN 'revoked' ELSE 'exhausted' END
+  `UPDATE balances SET terminal_status = CASE WHEN root.number % 2 = 0 THEN 'revoked' ELSE 'exhausted' END
    FROM tokens t JOIN tokens root ON root.id = t.root_id
    WHERE token_id = t.id AND root.number % 7 = 0 AND root.issuer <> '${OWNER}'`,
   `INSERT INTO authority (id, at, actor, action, target, owner, detail, mac)

@@ -1,7 +1,7 @@
 import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import { Client, Connection, WorkflowNotFoundError } from '@temporalio/client';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf } from '../../core/errors.js';
 import { temporalConfigSource } from '../../core/settings.js';
@@ -34,7 +34,6 @@ async function runsOf(client: Client, workflowId: string) {
     const [{ startTime }, history] = await Promise.all([handle.describe(), handle.fetchHistory()]);
     const previous = history.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
     if (previous) runIds.add(previous);
-    // This needs Temporal's packages to share one protobufjs, which is why package.json names it.
     runs.push({ startTime, json: historyToJSON(history) });
   }
   return runs.sort((a, b) => a.startTime.getTime() - b.startTime.getTime()).map((run) => run.json);

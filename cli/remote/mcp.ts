@@ -1,9 +1,9 @@
 import { realpath, stat } from 'node:fs/promises';
-import type { PhoneChoice } from '../../api/mcp/lease.js';
-import { serveStdio } from '../../api/mcp/stdio.js';
-import { phoneChoice } from '../../api/mcp/tools.js';
 import { PhoneFabric } from '../../client/index.js';
 import { validate } from '../../core/validate.js';
+import type { PhoneChoice } from '../../mcp/lease.js';
+import { serveStdio } from '../../mcp/stdio.js';
+import { phoneChoice } from '../../mcp/tools.js';
 import { variable } from './connect.js';
 
 /** Unlike the other commands, this never takes a running `dev`'s credentials: they are an admin's. */

@@ -1,4 +1,4 @@
-import { type History, historyFromJSON } from '@temporalio/common/lib/proto-utils.js';
+import { type History, historyFromJSON } from '@temporalio/common/proto-utils';
 import { messageOf } from '../../core/errors.js';
 import { decodeDump as decodeText } from '../../core/screen/decode.js';
 import { readUserFile } from '../read-file.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { packagePath } from '../../store/package-path.js';
-import { BREAKS } from './breaks.js';
+import { BREAKS } from './breaks/index.js';
 import { CHECKS } from './checker/index.js';
 import { patchedText } from './cluster.js';
 

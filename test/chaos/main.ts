@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { measureRecovery } from '../recovery/measure.js';
 import { SCENARIO_NAMES } from '../recovery/scenarios.js';
-import { BREAKS } from './breaks.js';
+import { BREAKS } from './breaks/index.js';
 import { FAULT_NAMES } from './faults.js';
 import { figuresOf, storm } from './storm.js';
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils.js';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Database } from '../../store/database.js';
 import { migrate, requireCurrentSchema } from '../../store/migrate.js';

@@ -1,0 +1,150 @@
+import { troubleOf } from '../../client/devices.js';
+import { type Device, device, type Pool } from '../../core/api/resources.js';
+import { href, type Query } from '../lib/address.js';
+import { useConsole } from '../lib/context.js';
+import { number, shortId } from '../lib/format.js';
+import { useLive } from '../lib/live.js';
+import { Facts, Status } from '../ui/figures.js';
+import { Empty, Loaded } from '../ui/loaded.js';
+import { Filters, Heading } from '../ui/page.js';
+import { Pager, usePages } from '../ui/paged.js';
+import { Table } from '../ui/table.js';
+
+const EVERY_MS = 3000;
+
+export function PoolPage({ query }: { query: Query }) {
+  const { api, me } = useConsole();
+  const pool = useLive('pool', EVERY_MS, () => api.pool());
+  const status = query.status ?? 'all';
+  return (
+    <>
+      <Heading
+        title="Pool"
+        about={`Every phone in the fabric. Backend: ${me.fabric.backend}. Mode: ${me.fabric.mode}.`}
+      />
+      <Loaded live={pool}>
+        {(data) => (
+          <>
+            <PoolTiles pool={data} />
+            <Filters page="phones" query={query} status={status} statuses={['all', ...device.shape.status.options]} />
+            <Phones
+              key={status}
+              phones={data.devices.filter((phone) => status === 'all' || phone.status === status)}
+              whenNone={status === 'all' ? 'Enrol one with phone-fabric devices.' : `None is ${status}.`}
+            />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+export function KeptPhonesPage() {
+  const { api } = useConsole();
+  const kept = useLive('kept', EVERY_MS, () => api.keptDevices());
+  return (
+    <>
+      <Heading title="Your phones" about="Phones that keep their apps and sign-ins for you between sessions." />
+      <Loaded live={kept}>
+        {({ devices }) => (
+          <Phones phones={devices} whenNone="One is kept for you once your agent starts a persistent session." />
+        )}
+      </Loaded>
+    </>
+  );
+}
+
+function PoolTiles({ pool }: { pool: Pool }) {
+  const count = (...statuses: Device['status'][]) => pool.devices.filter((it) => statuses.includes(it.status)).length;
+  const outOfService = count('offline', 'quarantined');
+  return (
+    <Facts
+      look="tiles"
+      of={{
+        'Active sessions': (
+          <>
+            {number(pool.active_sessions)} <small>of {number(pool.max_sessions)}</small>
+          </>
+        ),
+        Free: number(count('free')),
+        Cleaning: number(count('cleaning')),
+        'Offline or quarantined': <span class={outOfService > 0 ? 'alarm' : ''}>{number(outOfService)}</span>,
+      }}
+    />
+  );
+}
+
+function between(phone: Device): string {
+  if (phone.dedicated_to) return `Dedicated to ${phone.dedicated_to}`;
+  return phone.kept_for ? `Kept for ${phone.kept_for}` : 'Wiped';
+}
+
+function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
+  const { shown, ...pages } = usePages(phones);
+  if (phones.length === 0) return <Empty title="No phones">{whenNone}</Empty>;
+  return (
+    <div class="paged">
+      <Table
+        name="Phones"
+        rows={shown}
+        columns={{
+          Phone: (phone) => (
+            <>
+              <a class="name clip" href={href('sessions', { status: 'all', device: phone.id })}>
+                {phone.id}
+              </a>
+              <small>
+                {[phone.kind, `host ${phone.host}`, phone.transport, ...phone.labels].filter(Boolean).join(' · ')}
+              </small>
+            </>
+          ),
+          Status: (phone) => (
+            <>
+              <Status of={phone.status} />
+              <small>{troubleOf(phone)}</small>
+            </>
+          ),
+          Session: ({ session_id: id }) => (id ? <a href={href(`sessions/${id}`)}>{shortId(id)}</a> : '–'),
+          'After use': between,
+        }}
+        action={(phone) => <PhoneAction phone={phone} />}
+      />
+      <Pager {...pages} />
+    </div>
+  );
+}
+
+function PhoneAction({ phone }: { phone: Device }) {
+  const { api, isAdmin, confirm, perform } = useConsole();
+  const { id } = phone;
+
+  const reclean = () =>
+    perform(async () => {
+      await api.reclean(id);
+      return `Cleaning ${id} again.`;
+    });
+  const giveUp = () =>
+    confirm({
+      title: `Give up ${id}?`,
+      ...(phone.wipe_between_leases
+        ? { body: 'It is wiped, with its apps and sign-ins, and returns to the pool.', verb: 'Give up and wipe' }
+        : { body: 'It leaves the fabric as it is. Only an admin can enrol it again.', verb: 'Give up' }),
+      async action() {
+        await api.giveUpDevice(id);
+        return `Gave up ${id}.`;
+      },
+    });
+
+  if (isAdmin && phone.status === 'quarantined') {
+    return (
+      <button type="button" onClick={reclean}>
+        Clean again
+      </button>
+    );
+  }
+  return phone.kept_for && !phone.session_id ? (
+    <button type="button" class="danger" onClick={giveUp}>
+      Give up
+    </button>
+  ) : null;
+}

@@ -1,0 +1,63 @@
+import { useState } from 'preact/hooks';
+import type { AuditRow } from '../../core/api/resources.js';
+import { clock, plural } from '../lib/format.js';
+import { Status } from '../ui/figures.js';
+import { Empty } from '../ui/loaded.js';
+
+/** Typed text is recorded as a keyed hash, whose end is enough to tell two texts apart by eye. */
+const shortenHash = (detail: string) => detail.replace(/(?<=hmac )[\da-f]+(?=[\da-f]{8})/, '…');
+
+/** Newest first, so that the latest step is in view without the page ever scrolling by itself. */
+export function Trace({ rows, onEarlier }: { rows: AuditRow[]; onEarlier(): void }) {
+  const [denialsOnly, setDenialsOnly] = useState(false);
+  const shown = rows.filter((row) => !denialsOnly || row.outcome === 'denied').reverse();
+  const earlier = (rows[0]?.seq ?? 1) - 1;
+
+  return (
+    <section class="card trace">
+      <header>
+        <h2>Trace</h2>
+        <label class="check">
+          <input type="checkbox" checked={denialsOnly} onChange={() => setDenialsOnly(!denialsOnly)} />
+          Denials only
+        </label>
+      </header>
+      <table aria-label="Trace" hidden={shown.length === 0}>
+        <thead>
+          <tr>
+            <th class="seq">#</th>
+            <th class="time">Time</th>
+            <th>Step</th>
+            <th class="cost">Cost</th>
+            <th class="outcome">Outcome</th>
+          </tr>
+        </thead>
+        <tbody>
+          {shown.map((row) => (
+            <tr key={row.seq} class={row.outcome}>
+              <td class="seq">{row.seq}</td>
+              <td class="time">{clock(row.at)}</td>
+              <td title={row.request_id ? `Request ${row.request_id}` : undefined}>
+                <span class="name">{row.type}</span> <bdi>{row.target}</bdi>
+                {row.detail && <small title={row.detail}>{shortenHash(row.detail)}</small>}
+              </td>
+              <td class="cost">{row.cost}</td>
+              <td class="outcome">
+                <Status of={row.outcome} />
+              </td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {denialsOnly && shown.length === 0 && <Empty title={`No denials in the last ${plural(rows.length, 'step')}`} />}
+      {earlier > 0 && (
+        <div class="pager">
+          <span>{plural(earlier, 'earlier step')}</span>
+          <button type="button" onClick={onEarlier}>
+            Show earlier
+          </button>
+        </div>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,182 @@
+import type { ComponentChildren } from 'preact';
+import { useState } from 'preact/hooks';
+import type { TokenFilter } from '../../core/api/requests.js';
+import type { Token } from '../../core/api/resources.js';
+import { TOKEN_STATUSES } from '../../core/lifecycle.js';
+import { href, type Query } from '../lib/address.js';
+import { useConsole } from '../lib/context.js';
+import { plural, shortId } from '../lib/format.js';
+import { useLive } from '../lib/live.js';
+import { Countdown, Gauge, Status } from '../ui/figures.js';
+import { Empty, Loaded } from '../ui/loaded.js';
+import { Filters, Heading } from '../ui/page.js';
+import { Paged } from '../ui/paged.js';
+import { appsOf, termsOf } from './grant.js';
+import { MintDialog } from './mint.js';
+
+const EVERY_MS = 3000;
+
+export function TokensPage({ id, query }: { id: string | undefined; query: Query }) {
+  const { me, isAdmin } = useConsole();
+  const [minting, setMinting] = useState(false);
+  const { status = 'all', subject, issuer } = query;
+  // A search looks at every depth; otherwise the tree starts from its roots.
+  const searching = status !== 'all' || subject !== undefined;
+  const filter = { status: status === 'all' ? undefined : status, subject, issuer, roots: !searching || undefined };
+
+  return (
+    <>
+      <Heading
+        title="Tokens"
+        about="Each lends a phone to one agent, within limits. Open one to see whom it was passed on to."
+      >
+        {me.permissions.includes('authz.delegate') && (
+          <button type="button" class="primary solid" onClick={() => setMinting(true)}>
+            Mint a token
+          </button>
+        )}
+      </Heading>
+      {id ? (
+        <OneToken id={id} />
+      ) : (
+        <>
+          <Filters
+            page="tokens"
+            query={query}
+            status={status}
+            statuses={['all', ...TOKEN_STATUSES]}
+            fields={{ subject: 'Agent', ...(isAdmin && { issuer: 'Owner' }) }}
+          />
+          <Branches key={JSON.stringify(filter)} filter={filter as TokenFilter}>
+            <Empty title="No tokens">
+              {searching || issuer
+                ? 'None matches these filters. A name must match whole.'
+                : 'Mint one to lend a phone.'}
+            </Empty>
+          </Branches>
+        </>
+      )}
+      {minting && <MintDialog onClose={() => setMinting(false)} />}
+    </>
+  );
+}
+
+function OneToken({ id }: { id: string }) {
+  const { api } = useConsole();
+  const live = useLive(id, EVERY_MS, () => api.getToken(id));
+  return (
+    <Loaded live={live}>
+      {(token) => (
+        <>
+          <p class="crumbs">
+            <a href={href('tokens')}>← All tokens</a>
+            {token.parent_id && <a href={href(`tokens/${token.parent_id}`)}>↑ Its parent</a>}
+          </p>
+          <ul class="tree">
+            <Branch token={token} startsOpen />
+          </ul>
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+/** One level of the tree. `children` shows when it is empty. */
+function Branches({ filter, children }: { filter: TokenFilter; children: ComponentChildren }) {
+  const { api } = useConsole();
+  return (
+    <Paged everyMs={EVERY_MS} load={(page) => api.listTokens({ ...filter, ...page })}>
+      {({ tokens }) =>
+        tokens.length === 0 ? (
+          children
+        ) : (
+          <ul class="tree">
+            {tokens.map((token) => (
+              <Branch key={token.id} token={token} />
+            ))}
+          </ul>
+        )
+      }
+    </Paged>
+  );
+}
+
+function Branch({ token, startsOpen = false }: { token: Token; startsOpen?: boolean }) {
+  const [open, setOpen] = useState(startsOpen);
+  const { id, subject, status } = token;
+  return (
+    <li>
+      <div class={`token ${status}`}>
+        <button
+          type="button"
+          class="quiet twist"
+          aria-expanded={open}
+          aria-label={`Tokens derived from that of ${subject}`}
+          onClick={() => setOpen(!open)}
+        />
+        <div class="grant">
+          <div class="title">
+            <bdi class="name clip" title={subject}>
+              {subject}
+            </bdi>
+            <Status of={status} />
+          </div>
+          <div>{appsOf(token.caveats)}</div>
+          <small>
+            <a href={href(`tokens/${id}`)}>{shortId(id)}</a> · {token.parent_id ? 'derived for' : 'minted by'}{' '}
+            <bdi>{token.issuer}</bdi> · {termsOf(token).join(' · ')}
+          </small>
+        </div>
+        <div class="allowance">
+          <small>Budget left</small>
+          <Gauge left={token.budget_remaining} of={token.budget} />
+        </div>
+        <div class="allowance">
+          {status === 'active' && (
+            <>
+              <small>Expires in</small>
+              <Countdown from={token.created_at} to={token.expires_at} />
+            </>
+          )}
+        </div>
+        <div class="actions">
+          <a class="button quiet" href={href('sessions', { status: 'all', token: id })}>
+            Sessions
+          </a>
+          {status === 'active' && <RevokeButton token={token} />}
+        </div>
+      </div>
+      {open && (
+        <div class="derived">
+          <Branches filter={{ parent: id }}>
+            <p class="leaf muted">Not passed on to anyone.</p>
+          </Branches>
+        </div>
+      )}
+    </li>
+  );
+}
+
+function RevokeButton({ token: { id, subject } }: { token: Token }) {
+  const { api, confirm } = useConsole();
+  const revoke = () =>
+    confirm({
+      title: `Revoke token ${shortId(id)}?`,
+      body: (
+        <>
+          <bdi class="name">{subject}</bdi> loses it for good, and so does everyone it was passed on to. Their sessions
+          end at once.
+        </>
+      ),
+      verb: 'Revoke',
+      async action() {
+        const { tokens_revoked, sessions_ended } = await api.revoke(id);
+        return `Revoked ${plural(tokens_revoked, 'token')} and ended ${plural(sessions_ended, 'session')}.`;
+      },
+    });
+  return (
+    <button type="button" class="danger" aria-label={`Revoke the token of ${subject}`} onClick={revoke}>
+      Revoke
+    </button>
+  );
+}

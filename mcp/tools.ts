@@ -1,0 +1,149 @@
+import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import { z } from 'zod';
+import { type Action, actionSchema, MAX_BATCH_STEPS } from '../core/actions.js';
+import * as request from '../core/api/requests.js';
+import { text } from '../core/fields.js';
+import { TEXT_FORMAT_GUIDE } from '../core/screen/text.js';
+import { validate } from '../core/validate.js';
+import { allowance, nextScreenContent, said, screenContent } from './answers.js';
+import { openApk } from './apk-folder.js';
+import type { ToolCall } from './calls.js';
+import type { Lease } from './lease.js';
+import { explainMiss } from './misses.js';
+import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, tidyArguments, toolSchemaOf } from './schemas.js';
+
+export interface PhoneTool {
+  definition: Tool;
+  answer(lease: Lease, call: ToolCall, args: unknown): Promise<CallToolResult>;
+}
+
+function tool<Input extends z.ZodType>(
+  definition: Omit<Tool, 'inputSchema'> & Partial<Pick<Tool, 'inputSchema'>>,
+  input: Input,
+  answer: (lease: Lease, call: ToolCall, input: z.output<Input>) => Promise<CallToolResult>,
+): PhoneTool {
+  return {
+    definition: { ...definition, inputSchema: definition.inputSchema ?? toolSchemaOf(input) },
+    answer: (lease, call, args) => answer(lease, call, validate(input, tidyArguments(args ?? {}))),
+  };
+}
+
+const READ_ONLY = { readOnlyHint: true };
+const ANY_SCREEN: Action['type'][] = ['launch', 'home'];
+
+export const phoneChoice = request.start.pick({ state: true, device: true });
+
+const act = (lease: Lease, call: ToolCall, action: Action) =>
+  lease.use(call, {
+    anyScreen: ANY_SCREEN.includes(action.type),
+    run: (phone) =>
+      phone.act({ ...action, observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+  });
+
+export const TOOLS: PhoneTool[] = [
+  tool(
+    {
+      name: 'phone_look',
+      description: `Read the Android phone's screen. Ask for a screenshot only if the text is not enough.\n${TEXT_FORMAT_GUIDE}`,
+      annotations: READ_ONLY,
+    },
+    z.strictObject({ screenshot: z.boolean().optional(), max_side: request.observe.shape.max_side }),
+    (lease, call, input) =>
+      lease.use(call, {
+        anyScreen: true,
+        run: async (phone) => screenContent(await phone.observe({ ...input, format: 'text' })),
+      }),
+  ),
+  tool(
+    {
+      name: 'phone_act',
+      description: `Take one action on the Android phone and get the next screen, in phone_look's format. Refs are valid only for the latest screen. Example: {"type":"tap","target":12} or {"type":"tap","target":{"text":"Save"}}.\n${ACTION_SIGNATURES}`,
+      inputSchema: FLAT_ACTION_SCHEMA,
+    },
+    actionSchema,
+    act,
+  ),
+  tool(
+    {
+      name: 'phone_batch',
+      description: `Take up to ${MAX_BATCH_STEPS} actions in order and get the last screen. It stops at the first failure. Use selectors for screens that you have not seen.`,
+      inputSchema: {
+        type: 'object',
+        properties: {
+          steps: {
+            type: 'array',
+            items: { type: 'object', additionalProperties: true, description: "phone_act's arguments" },
+          },
+        },
+        required: ['steps'],
+      },
+    },
+    z.strictObject({
+      steps: z.preprocess(
+        (steps) => (Array.isArray(steps) ? steps.map(tidyArguments) : steps),
+        request.batch.shape.steps,
+      ),
+    }),
+    (lease, call, { steps }) =>
+      lease.use(call, {
+        anyScreen: false,
+        run: (phone) =>
+          phone.batch(steps, { observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+      }),
+  ),
+  tool(
+    { name: 'phone_apps', description: 'List the apps that you may launch.', annotations: READ_ONLY },
+    request.nothing,
+    (lease, call) =>
+      lease.use(call, {
+        anyScreen: true,
+        async run(phone) {
+          const list = await phone.apps();
+          const lines = list.apps.map((app) => (app.name ? `${app.package} ${JSON.stringify(app.name)}` : app.package));
+          return said([`Apps: ${lines.length}; ${allowance(list)}`, ...lines].join('\n'));
+        },
+      }),
+  ),
+  tool(
+    {
+      name: 'phone_start',
+      description:
+        'Optional: any other tool leases a phone by itself. Call this first for a particular device, or for a persistent phone, which keeps its apps and sign-ins between sessions.',
+      annotations: { destructiveHint: false },
+    },
+    phoneChoice,
+    (lease, call, choice) => lease.start(call, choice),
+  ),
+  tool(
+    {
+      name: 'phone_end',
+      description:
+        'Give the phone back when the task is done. A clean phone is then wiped. Send it alone: it cuts other calls short.',
+    },
+    request.nothing,
+    (lease, call) => lease.end(call),
+  ),
+];
+
+export function installTool(apkFolder: string): PhoneTool {
+  return tool(
+    { name: 'phone_install', description: "Install an APK from the user's APK folder. A wrong name lists the folder." },
+    z.strictObject({ file: text(1000).min(1).describe('Such as app-debug.apk') }),
+    (lease, call, { file }) => install(lease, call, apkFolder, file),
+  );
+}
+
+function install(lease: Lease, call: ToolCall, apkFolder: string, name: string): Promise<CallToolResult> {
+  let upload: { id: string; package: string };
+  return lease.use(call, {
+    anyScreen: true,
+    async prepare() {
+      const file = await openApk(apkFolder, name);
+      upload = await lease.fabric.upload(file.createReadStream({ autoClose: false })).finally(() => file.close());
+    },
+    async run(phone) {
+      const answer = await phone.act({ type: 'install', upload: upload.id, observe: 'text' });
+      return [...said(`Installed ${upload.package}.`), ...nextScreenContent(answer)];
+    },
+  });
+}

@@ -1,0 +1,1 @@
+ALTER TABLE balances RENAME fate TO terminal_status;

@@ -1,0 +1,5 @@
+import { POOL_BREAKS } from './pool.js';
+import { SERVICE_BREAKS } from './services.js';
+import { STEP_BREAKS } from './step.js';
+
+export const BREAKS = { ...STEP_BREAKS, ...POOL_BREAKS, ...SERVICE_BREAKS };
