@@ -10,6 +10,7 @@ import type { Callers } from './callers.js';
 import { adminHandlers } from './handlers/admin.js';
 import type { Handlers, Request, Services } from './handlers/handler.js';
 import { sessionHandlers } from './handlers/sessions.js';
+import { startHandlers } from './handlers/start.js';
 import { stepHandlers } from './handlers/steps.js';
 import { tokenHandlers } from './handlers/tokens.js';
 import type { Metrics } from './metrics.js';
@@ -17,6 +18,7 @@ import type { Metrics } from './metrics.js';
 const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...tokenHandlers,
   ...sessionHandlers,
+  ...startHandlers,
   ...stepHandlers,
   ...adminHandlers,
 };

@@ -13,10 +13,10 @@ import { requireCurrentSchema } from '../store/migrate.js';
 import type { Store } from '../store/store.js';
 import { createApp } from './app.js';
 import { Callers } from './callers.js';
+import { CommandClient } from './command-client.js';
 import { Dispatcher } from './dispatch.js';
 import { EventStreams } from './events.js';
 import { Metrics } from './metrics.js';
-import { Relay } from './relay.js';
 import { SessionWorkflows } from './temporal.js';
 
 // Longer than the idle timeout of common load balancers, so that they close first.
@@ -71,12 +71,10 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     const workflows = new SessionWorkflows(settings, log);
     teardown.add(() => workflows.close());
 
-    const relay = new Relay(store, settings.PHONE_MAX_CALLS_IN_FLIGHT, log);
-    const answers = await relay.listen();
-    teardown.add(() => answers.close());
-    const services = { settings, store, relay, workflows };
+    const commands = new CommandClient(store, settings.PHONE_MAX_CALLS_IN_FLIGHT, log);
+    const services = { settings, store, commands, workflows };
     const callers = new Callers(settings, keyring);
-    const metrics = new Metrics(store.db, () => relay.inFlight);
+    const metrics = new Metrics(store.db, () => commands.inFlight);
     const dispatcher = new Dispatcher(services, reserved, callers, metrics, log);
     const events = new EventStreams(store.db);
 

@@ -14,8 +14,6 @@ import {
   type SessionArgs,
 } from '../workflows/messages.js';
 
-// How long a session stalls after its worker dies. Temporal's default is 10 s.
-const WORKFLOW_TASK_TIMEOUT_MS = 2000;
 const ADMIN_RPC_TIMEOUT_MS = 2000;
 const KEYWORD_TYPE = 2;
 const LOOKS = ['observe', 'apps', 'wait'];
@@ -32,19 +30,19 @@ export interface NewSession {
 /** Names are shown as Markdown in Temporal's UI. */
 const code = (name: string) => `\`${name.replaceAll('`', "'").slice(0, 40)}\``;
 
-/** The API's line to session workflows. It connects lazily, so the brakes work while Temporal is down. */
+/** The API's client for session workflows. It connects lazily, so the brakes work while Temporal is down. */
 export class SessionWorkflows {
   private readonly connection: Connection;
   private readonly client: Client;
   private searchable = true;
 
   constructor(
-    settings: Settings,
+    private readonly settings: Settings,
     private readonly log: Logger,
   ) {
     const { connectionOptions, namespace } = loadClientConnectConfig(temporalConfigSource(settings));
     const channelArgs = { 'grpc.initial_reconnect_backoff_ms': 200, 'grpc.max_reconnect_backoff_ms': 1000 };
-    // No retry interceptor: the relay retries, and knows when to give up.
+    // The SDK's own retries are off. A pending command retries, because it knows when its caller has stopped waiting.
     this.connection = Connection.lazy({ ...connectionOptions, channelArgs, interceptors: [] });
     this.client = new Client({ connection: this.connection, namespace });
   }
@@ -64,7 +62,8 @@ export class SessionWorkflows {
       workflowIdConflictPolicy: 'USE_EXISTING',
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
       taskQueue: hostTaskQueue(session.host),
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      // This is how long a session stalls after its worker dies.
+      workflowTaskTimeout: this.settings.PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS * 1000,
       typedSearchAttributes: this.searchable ? attributes : [],
       staticSummary: `${code(session.agent)} on ${code(session.device)} for ${code(session.owner)}`,
       args: [{ sessionId: session.id, expiresAtMs: session.expiresAt.getTime() } satisfies SessionArgs],

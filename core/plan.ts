@@ -17,8 +17,6 @@ export type Task = Action | LookTask | { type: 'start' } | { type: 'apps' };
 /** One call, as the API hands it to a worker: through the database, encrypted. */
 export interface Plan {
   requestId: string;
-  /** The channel on which the API node that took the call hears its answer. */
-  replyTo: string;
   policy: Policy;
   tasks: Task[];
 }

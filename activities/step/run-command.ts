@@ -3,7 +3,6 @@ import type { Logger } from 'pino';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import { sessionEnded } from '../../core/lifecycle.js';
 import type { Outcome, Task } from '../../core/plan.js';
-import { announceAnswer } from '../../store/answers.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { adoptOpenStep, type Lease, type LoadedCommand, loadCommand } from '../../store/ledger.js';
 import type { Store } from '../../store/store.js';
@@ -126,7 +125,7 @@ function reportOf({ outcomes, lease }: { outcomes: Outcome[]; lease: Lease }) {
  * a step that is still open or, if no one has it in hand, records that its outcome is unknown.
  * The caller runs one command of a session at a time in this process.
  */
-export async function runCommand(host: Host, sessionId: string, id: string, answerEarly: boolean) {
+export async function runCommand(host: Host, sessionId: string, id: string, _answerEarly: boolean) {
   for (;;) {
     const command = await loadCommand(host.store, sessionId, id);
     if (!command) return { outcome: 'withdrawn', seq: 0 };
@@ -144,7 +143,6 @@ export async function runCommand(host: Host, sessionId: string, id: string, answ
     try {
       const books = new Bookkeeper(host.store, { id, plan, worker: host.worker }, lease, command.outcomes);
       await runSteps(host, books, command).finally(() => books.flush());
-      if (answerEarly && books.outcomes.length > 0) announceAnswer(host.store, plan.replyTo, id, books.outcomes);
       return reportOf(books);
     } catch (error) {
       if (!(error instanceof Overtaken)) throw error;

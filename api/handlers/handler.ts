@@ -2,13 +2,13 @@ import type { Call, InputOf, OutputOf, RouteName } from '../../core/api/routes.j
 import type { Settings } from '../../core/settings.js';
 import type { Store } from '../../store/store.js';
 import type { Caller } from '../callers.js';
-import type { Relay } from '../relay.js';
+import type { CommandClient } from '../command-client.js';
 import type { SessionWorkflows } from '../temporal.js';
 
 export interface Services {
   settings: Settings;
   store: Store;
-  relay: Relay;
+  commands: CommandClient;
   workflows: SessionWorkflows;
 }
 

@@ -34,7 +34,7 @@ export const STEP_BREAKS: Record<string, Break> = {
   },
   withdrawal: {
     check: 'at-most-once',
-    patches: [patchIn('dist/api/relay.js')('await withdraw(this.store, commandId)', 'undefined')],
+    patches: [patchIn('dist/api/command-client.js')('await withdraw(this.store, commandId)', 'undefined')],
     faults: ['pause-all-workers'],
   },
   keys: {

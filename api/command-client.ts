@@ -1,0 +1,86 @@
+import pLimit, { type LimitFunction } from 'p-limit';
+import pRetry from 'p-retry';
+import pTimeout from 'p-timeout';
+import type { Logger } from 'pino';
+import { FabricError, outcomeUnknown, unavailable } from '../core/errors.js';
+import { sessionEnded } from '../core/lifecycle.js';
+import type { Outcome } from '../core/plan.js';
+import { type Progress, readProgress, withdraw } from '../store/commands.js';
+import { DatabaseUnavailable } from '../store/database.js';
+import type { Store } from '../store/store.js';
+import { type Delivery, PendingCommand } from './pending-command.js';
+
+const COLLECT_TIMEOUT_MS = 3000;
+const COLLECT_RETRY_MS = 200;
+// A command's row is kept for at least this long after its last renewal. After that, a missing row proves nothing.
+const ROW_KEPT_MS = 60_000;
+const WAITING_FOR_EACH_IN_FLIGHT = 3;
+
+const NOTHING_KNOWN: Progress = { finished: false, outcomes: [] };
+
+/** Sends stored commands to their workflows, a bounded number at a time, and gets each an answer or withdraws it. */
+export class CommandClient {
+  private readonly slots: LimitFunction;
+  /** An owner's calls wait in its own queue first, so that a busy owner's backlog is never ahead of another's call. */
+  private readonly ownerQueues = new Map<string, LimitFunction>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly maxInFlight: number,
+    private readonly log: Logger,
+  ) {
+    this.slots = pLimit(maxInFlight);
+  }
+
+  get inFlight(): number {
+    return [...this.ownerQueues.values()].reduce((sum, queue) => sum + queue.activeCount + queue.pendingCount, 0);
+  }
+
+  refuseIfSaturated(owner: string): void {
+    const waiting = Math.max(this.slots.pendingCount, this.ownerQueues.get(owner)?.pendingCount ?? 0);
+    if (waiting < this.maxInFlight * WAITING_FOR_EACH_IN_FLIGHT) return;
+    throw new FabricError('rate_limited', 'The fabric is saturated, and nothing ran. Try again shortly.');
+  }
+
+  /** Returns the result of each task that ran. If the call was cut short, the last result says so. */
+  async deliver(delivery: Delivery): Promise<Outcome[]> {
+    const pending = delivery.finished ? undefined : await this.sendAndWait(delivery);
+    const progress = await this.readOrWithdraw(delivery.commandId).catch(() => NOTHING_KNOWN);
+    if (progress?.finished) return progress.outcomes;
+    if (!progress && pending && Date.now() - pending.renewedAt < ROW_KEPT_MS)
+      throw pending.endReason ? sessionEnded(pending.endReason) : unavailable('No worker took the call in time.');
+    const lost = outcomeUnknown('The fabric lost touch with the call.').toFailure();
+    return [...(progress?.outcomes ?? []), { ok: false, ...lost }];
+  }
+
+  private async sendAndWait(delivery: Delivery): Promise<PendingCommand> {
+    const pending = new PendingCommand(this.store.db, delivery, this.log);
+    const queue = this.ownerQueues.get(delivery.owner) ?? pLimit(this.maxInFlight);
+    this.ownerQueues.set(delivery.owner, queue);
+    void queue(() => this.slots(() => pending.send())).then(() =>
+      setImmediate(() => {
+        const idle = queue.activeCount + queue.pendingCount === 0;
+        if (idle && this.ownerQueues.get(delivery.owner) === queue) this.ownerQueues.delete(delivery.owner);
+      }),
+    );
+    await pending.done;
+    return pending;
+  }
+
+  /** Reads the answer, or else withdraws the call. Undefined means that none of it ran, and none will. */
+  private readOrWithdraw(commandId: string): Promise<Progress | undefined> {
+    const attempt = async () => {
+      const progress = await readProgress(this.store, commandId);
+      return progress?.finished === false ? await withdraw(this.store, commandId) : progress;
+    };
+    // One broken connection should not cost the caller an answer that is stored.
+    const retried = pRetry(attempt, {
+      retries: Infinity,
+      factor: 1,
+      minTimeout: COLLECT_RETRY_MS,
+      maxRetryTime: COLLECT_TIMEOUT_MS,
+      shouldRetry: ({ error }) => error instanceof DatabaseUnavailable,
+    });
+    return pTimeout(retried, { milliseconds: COLLECT_TIMEOUT_MS });
+  }
+}
