@@ -1,6 +1,6 @@
 import { FabricError, messageOf } from '../../core/errors.js';
 import type { Foreground } from '../../core/screen/model.js';
-import type { Activity, Fence, Input, Phone } from './phone.js';
+import { type Activity, deadlineMissed, type Fence, type Input, type Phone } from './phone.js';
 
 /** What every driver must do. Safe on someone's own phone: it taps nothing, types nothing and removes nothing. */
 
@@ -97,12 +97,13 @@ function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
     demandApp(await phone.perform({ type: 'swipe', from: at(0.6), to: at(0.4), durationMs: SWIPE_MS }, fence()));
   }
 
-  async function refuses(bad: Fence) {
+  async function refuses(bad: Fence, expected?: FabricError) {
     const failure = await phone.perform(HOME, bad).then(
       () => new Error('the input was accepted'),
       (error: unknown) => error,
     );
     if (!(failure instanceof FabricError) || failure.code === 'outcome_unknown') throw failure;
+    demand(!expected || failure.code === expected.code, `the error is ${failure.code}, not ${expected?.code}`);
     demandApp(await phone.foreground());
   }
 
@@ -130,7 +131,7 @@ function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
     {
       name: 'lapsed fence',
       needs: 'launch',
-      run: () => refuses({ ...fence(), deadline: new Date(0), lapsed: () => true }),
+      run: () => refuses({ ...fence(), deadline: new Date(0), lapsed: () => true }, deadlineMissed()),
     },
     {
       name: 'stale fence',

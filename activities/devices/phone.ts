@@ -1,3 +1,4 @@
+import { type FabricError, unavailable } from '../../core/errors.js';
 import type { KeyName } from '../../core/keys.js';
 import type { Foreground, Point, Screen } from '../../core/screen/model.js';
 
@@ -5,8 +6,9 @@ import type { Foreground, Point, Screen } from '../../core/screen/model.js';
  * What every driver provides. It only operates the phone: checks and records happen above it.
  *
  * They fail with a FabricError whose message holds no screen content and no typed text:
- * `device_offline` when nothing reached the phone, `outcome_unknown` when an input may have, `device_locked`,
- * `install_failed`, `no_launcher_activity`, and otherwise `device_error`. They never repeat an input.
+ * `device_offline` when nothing reached the phone, `deadlineMissed()` when the fence lapsed before anything was sent,
+ * `outcome_unknown` when an input may have reached it, `device_locked`, `install_failed`, `no_launcher_activity`,
+ * and otherwise `device_error`. They never repeat an input.
  */
 export interface Phone {
   /** True when the phone itself refuses a stale fence, so that a paused worker cannot act on it late. */
@@ -60,6 +62,11 @@ export interface Fence {
   lapsed(): boolean;
 }
 
+/** What every driver throws for an input whose deadline passed before it was sent. */
+export function deadlineMissed(): FabricError {
+  return unavailable('The step missed its deadline before it reached the phone.');
+}
+
 export type Health = { online: true; transport?: string; transportReason?: string } | { online: false; reason: string };
 
 export interface InstalledApp {
@@ -88,11 +95,13 @@ export interface Apk {
 }
 
 export type Input =
-  | { type: 'tap' | 'long_press'; at: Point }
+  | { type: 'tap' | 'double_tap' | 'long_press'; at: Point }
   /** `at` lies in the field, which is tapped first unless it is `focused`. The text goes after what it holds. */
   | { type: 'type'; at: Point; focused: boolean; text: string; replace: boolean; submit: boolean }
   | { type: 'swipe'; from: Point; to: Point; durationMs: number }
   | { type: 'key'; key: KeyName }
+  /** Does nothing when no keyboard is open, and never navigates. */
+  | { type: 'hide_keyboard' }
   | { type: 'start'; activity: Activity; intent?: Intent }
   | { type: 'stop' | 'uninstall'; package: string }
   | { type: 'install'; apk: Apk };

@@ -33,6 +33,9 @@ export class Phones {
 
   async of(device: HostedDevice): Promise<Phone> {
     const { id, kind, serial, transport_choice: transport, wipe } = device;
+    if (kind !== 'mock' && (kind !== 'android' || !serial)) {
+      throw new Error(`Device ${id} is of a kind that this worker cannot drive: ${kind}`);
+    }
     if (kind === 'android') this.android ??= this.loadAndroid();
     const android = kind === 'android' ? await this.android : undefined;
     const enrolment = JSON.stringify([kind, serial, transport, wipe]);

@@ -68,16 +68,16 @@ it('does not refuse an input on the strength of an old copy', async () => {
 });
 
 it.each([
-  ['an earlier lease', fenceAt(4, 99)],
-  ['an earlier step', fenceAt(5, 6)],
-  ['a passed deadline', { ...fenceAt(5, 8), deadline: new Date(Date.now() - 1) }],
-])('refuses every effect under %s, and changes nothing', async (_what, fence) => {
+  ['an earlier lease', fenceAt(4, 99), nothingHappened],
+  ['an earlier step', fenceAt(5, 6), nothingHappened],
+  ['a passed deadline', { ...fenceAt(5, 8), deadline: new Date(Date.now() - 1) }, { code: 'unavailable' }],
+])('refuses every effect under %s, and changes nothing', async (_what, fence, refusal) => {
   await user.phone.perform(increment, fenceAt(5, 7));
   const before = await journal();
   for (const phone of [user.phone, await connect()]) {
-    await expect(phone.perform(increment, fence)).rejects.toMatchObject(nothingHappened);
-    await expect(phone.beginLease('any', fence)).rejects.toMatchObject(nothingHappened);
-    await expect(phone.endLease({ wipe: true }, fence)).rejects.toMatchObject(nothingHappened);
+    await expect(phone.perform(increment, fence)).rejects.toMatchObject(refusal);
+    await expect(phone.beginLease('any', fence)).rejects.toMatchObject(refusal);
+    await expect(phone.endLease({ wipe: true }, fence)).rejects.toMatchObject(refusal);
   }
   expect(await count()).toBe('Count: 1');
   expect(await journal()).toEqual(before);
@@ -95,7 +95,7 @@ it('refuses an input whose deadline passes while it waits for the row', async ()
     outcome = user.phone.perform(increment, { ...user.fence(), deadline: new Date(Date.now() + 200) }).catch((e) => e);
     await tx.query('SELECT pg_sleep(0.3)');
   });
-  expect(await outcome).toMatchObject(nothingHappened);
+  expect(await outcome).toMatchObject({ code: 'unavailable' });
   expect(await count()).toBe('Count: 0');
 });
 

@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { runConformance } from '../../activities/devices/conformance.js';
-import type { Phone } from '../../activities/devices/phone.js';
+import { deadlineMissed, type Phone } from '../../activities/devices/phone.js';
+import { centreOf } from '../../core/screen/geometry.js';
 import { PhoneUser } from './phone-user.js';
 
 const [NOTES, MESSAGES, BANK, COUNTER, SETTINGS, BROWSER] = [
@@ -82,6 +83,31 @@ export function describePhone(name: string, open: () => Promise<Phone>): void {
       await user.tap('Hold to reset');
       expect(await user.texts()).toContain('Count: 1');
       await user.tap('Hold to reset', 'long_press');
+      expect(await user.texts()).toContain('Count: 0');
+    });
+
+    it('taps twice for a double tap', async () => {
+      await user.launch(COUNTER);
+      await user.tap('Increment', 'double_tap');
+      expect(await user.texts()).toContain('Count: 2');
+    });
+
+    it('hides the keyboard, and with none open does nothing', async () => {
+      const hasKeyboard = async () => (await user.phone.read()).windows.some(({ kind }) => kind === 'keyboard');
+      await user.launch(NOTES);
+      await user.tap('New note');
+      await user.tap('#title');
+      expect(await hasKeyboard()).toBe(true);
+      for (let times = 0; times < 2; times++) await user.perform({ type: 'hide_keyboard' });
+      expect(await hasKeyboard()).toBe(false);
+      expect(await user.texts()).toContain('Save');
+    });
+
+    it('says that nothing ran when the deadline passed before the input was sent', async () => {
+      await user.launch(COUNTER);
+      const tap = { type: 'tap', at: centreOf((await user.find('Increment')).bounds) } as const;
+      const late = { ...user.fence(), deadline: new Date(0), lapsed: () => true };
+      await expect(user.phone.perform(tap, late)).rejects.toEqual(deadlineMissed());
       expect(await user.texts()).toContain('Count: 0');
     });
 

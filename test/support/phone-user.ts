@@ -51,7 +51,7 @@ export class PhoneUser {
     return node;
   }
 
-  async tap(name: string, type: 'tap' | 'long_press' = 'tap') {
+  async tap(name: string, type: 'tap' | 'double_tap' | 'long_press' = 'tap') {
     return this.perform({ type, at: centreOf((await this.find(name)).bounds) });
   }
 

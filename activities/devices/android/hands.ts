@@ -2,7 +2,7 @@ import { FabricError, outcomeUnknown } from '../../../core/errors.js';
 import { KEY_CODES } from '../../../core/keys.js';
 import type { Foreground, Point, UiNode } from '../../../core/screen/model.js';
 import type { Fence, Input } from '../phone.js';
-import { clearField, hasKeysFor, keystrokesFor, moveToEnd, pressHome } from './keystrokes.js';
+import { clearField, HIDE_KEYBOARD, hasKeysFor, keystrokesFor, moveToEnd, pressHome } from './keystrokes.js';
 import { deviceError, type Link } from './link.js';
 import { agentPackage, failureCodeIn, install, requireStarted, startScript } from './packages.js';
 import type { ResidentServer } from './resident-server.js';
@@ -47,6 +47,10 @@ export class Hands {
     switch (input.type) {
       case 'tap':
         return this.sendToFront([sh`input tap ${xy(input.at)}`]);
+      case 'double_tap':
+        return this.sendToFront([sh`input tap ${xy(input.at)} && sleep 0.05 && input tap ${xy(input.at)}`]);
+      case 'hide_keyboard':
+        return this.send(HIDE_KEYBOARD);
       case 'long_press':
         return this.sendToFront([sh`input swipe ${xy(input.at)} ${xy(input.at)} ${LONG_PRESS_MS}`]);
       case 'swipe':

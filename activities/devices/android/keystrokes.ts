@@ -41,6 +41,14 @@ export function pressHome(inFront?: Foreground): Script {
   return sh`am broadcast --receiver-foreground -a android.intent.action.CLOSE_SYSTEM_DIALOGS; sleep 0.3; ${press}`;
 }
 
+/**
+ * An open keyboard takes Back for itself, and without one Back navigates. So the phone checks just before it presses,
+ * both that the system has asked for the keyboard and that the keyboard is showing its keys.
+ */
+export const HIDE_KEYBOARD = sh`
+  k=$(dumpsys input_method | grep -oE 'm(InputShown|IsInputViewShown)=true')
+  if [[ $k = *mInputShown* && $k = *mIsInputViewShown* ]]; then input keyevent ${KEY_CODES.back}; fi`;
+
 export function moveToEnd(apiLevel: number): Script {
   const end = KEY_CODES.move_end;
   return apiLevel >= COMBINATIONS_API ? sh`input keycombination ${CTRL} ${end}` : sh`input keyevent ${end}`;

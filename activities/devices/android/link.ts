@@ -1,8 +1,8 @@
 import { text } from 'node:stream/consumers';
 import { type AdbServerClient, AdbShellProtocolProcessImpl, type AdbSocket } from '@yume-chan/adb';
 import pTimeout from 'p-timeout';
-import { FabricError, messageOf, outcomeUnknown, unavailable } from '../../../core/errors.js';
-import type { Fence } from '../phone.js';
+import { FabricError, messageOf, outcomeUnknown } from '../../../core/errors.js';
+import { deadlineMissed, type Fence } from '../phone.js';
 import type { Script } from './script.js';
 import { type Output, Shell } from './shell.js';
 
@@ -26,7 +26,7 @@ export function deviceError(message: string): FabricError {
 }
 
 export function requireLive(fence: Fence): void {
-  if (fence.lapsed()) throw unavailable('The step missed its deadline before it reached the phone.');
+  if (fence.lapsed()) throw deadlineMissed();
 }
 
 export function within<Result>(milliseconds: number, work: Promise<Result>): Promise<Result> {

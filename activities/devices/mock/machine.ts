@@ -76,6 +76,12 @@ function react(state: MockState, input: MachineInput, scene: () => Scene): strin
     case 'tap':
     case 'long_press':
       return touch(scene(), input.at, input.type === 'long_press');
+    case 'double_tap':
+      touch(scene(), input.at, false);
+      return touch(scene(), input.at, false);
+    case 'hide_keyboard':
+      delete scene().page?.keyboard;
+      return undefined;
     case 'swipe':
       return swipe(scene(), input.from, input.to, input.durationMs);
     case 'type': {

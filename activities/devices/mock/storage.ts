@@ -3,7 +3,7 @@ import { LRUCache } from 'lru-cache';
 import { FabricError, outcomeUnknown } from '../../../core/errors.js';
 import { DatabaseUnavailable, type Queryable } from '../../../store/database.js';
 import { loadMockPhone, saveMockPhone } from '../../../store/mock-phones.js';
-import type { Fence } from '../phone.js';
+import { deadlineMissed, type Fence } from '../phone.js';
 import { type Effect, initialState, type MockState } from './machine.js';
 
 const CACHE_CHARS = 32 * 1024 * 1024;
@@ -81,7 +81,7 @@ export class MockStorage {
     const journal = this.journal ? { type, label: effect.label } : undefined;
     const write = { deviceId, from: from.revision, revision, state, fence, journal };
     const outcome = await saveMockPhone(this.db, write).catch(whenUnavailable(outcomeUnknown));
-    if (outcome === 'late') throw refused('the step was past its deadline');
+    if (outcome === 'late') throw deadlineMissed();
     if (outcome === 'saved') this.cache.set(deviceId, { revision, state: effect.state }, { size: state.length });
     return outcome === 'saved';
   }

@@ -117,6 +117,10 @@ const SERVICES: Record<string, (phone: PhoneState) => string[]> = {
     "  mViewports=[DisplayViewport{type=EXTERNAL, valid=true, displayId=2, uniqueId='local:77', physicalPort=1}, " +
       `DisplayViewport{type=INTERNAL, valid=true, displayId=0, uniqueId='local:${MAIN_DISPLAY_ID}', physicalPort=0}]`,
   ],
+  input_method: (phone) => {
+    const isShown = phone.windows.some(({ type }) => type === 'INPUT_METHOD');
+    return [`  mShowRequested=${isShown} mInputShown=${isShown}`, `  mIsInputViewShown=${isShown} mStatusIcon=0`];
+  },
   account: ({ accounts }) => [
     'User UserInfo{0:Owner:c13}:',
     `  Accounts: ${accounts.length}`,
