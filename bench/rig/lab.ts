@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Client, Connection } from '@temporalio/client';
-import { msToTs } from '@temporalio/common';
+import { msToTs } from '@temporalio/common/time';
 import { ensureAdmin } from '../../api/admin-jwt.js';
 import { newSecret } from '../../cli/stack/dev-settings.js';
 import { type Servers, startServers } from '../../cli/stack/servers.js';

@@ -31,7 +31,7 @@ export async function freshDatabase(): Promise<string> {
 /** The name of a new namespace at `temporalAddress()`, with the search attributes. */
 export async function freshNamespace(): Promise<string> {
   const { Connection } = await import('@temporalio/client');
-  const { msToTs } = await import('@temporalio/common/lib/time.js');
+  const { msToTs } = await import('@temporalio/common/time');
   const namespace = uniqueName('test');
   const connection = await Connection.connect({ address: temporalAddress() });
   try {
