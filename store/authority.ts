@@ -29,11 +29,15 @@ export const authorityFields = (row: AuthorityRow) => [
 ];
 
 const LOCK_HEAD = prepared(
+  'lock_chain_head',
   `SELECT length, head, clock_timestamp() AS now FROM chains WHERE name = 'authority' FOR UPDATE`,
 );
-const APPEND = prepared(`
+const APPEND = prepared(
+  'append_authority_event',
+  `
   WITH moved AS (UPDATE chains SET length = $1, head = $9 WHERE name = 'authority')
-  INSERT INTO authority (id, at, actor, action, target, owner, detail, mac) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`);
+  INSERT INTO authority (id, at, actor, action, target, owner, detail, mac) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
+);
 
 /** Call it last in its transaction: it holds the chain's head until the commit. */
 export async function recordAuthorityEvent(tx: Transaction, keyring: Keyring, event: AuthorityEvent): Promise<void> {

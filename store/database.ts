@@ -11,11 +11,14 @@ export interface Statement {
   text: string;
 }
 
-let statementCount = 0;
+const statementNames = new Set<string>();
 
-/** Marks hot SQL for preparing. Call it at module level. */
-export function prepared(text: string): Statement {
-  return { name: `s${++statementCount}`, text };
+/** Marks frequent SQL for preparing, under the name that PostgreSQL's logs will show. Call it at module level. */
+export function prepared(name: string, text?: string): Statement {
+  if (text === undefined) return { name: `s${statementNames.add(`${statementNames.size}`).size}`, text: name };
+  if (statementNames.has(name)) throw new Error(`Two statements are named ${name}`);
+  statementNames.add(name);
+  return { name, text };
 }
 
 export interface Queryable {
@@ -62,10 +65,6 @@ export function connectionConfig(url: string): pg.ClientConfig {
 }
 
 async function run<Row>(client: pg.ClientBase, sql: string | Statement, values?: unknown[]): Promise<Row[]> {
-  // Statements sent in the same tick leave in one write.
-  const socket = (client as pg.Client).connection.stream;
-  socket.cork();
-  process.nextTick(() => socket.uncork());
   try {
     return (await client.query(typeof sql === 'string' ? { text: sql, values } : { ...sql, values })).rows;
   } catch (error) {

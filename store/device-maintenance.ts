@@ -13,8 +13,11 @@ export interface HostedDevice {
 
 const HOSTED = 'd.id, d.kind, d.serial, d.transport_choice, d.wipe';
 
-const READ_DEVICE = prepared(`SELECT ${HOSTED} FROM devices d WHERE id = $1`);
-const ANDROID_DEVICES = prepared(`SELECT ${HOSTED} FROM devices d WHERE host = $1 AND kind = 'android'`);
+const READ_DEVICE = prepared('read_device', `SELECT ${HOSTED} FROM devices d WHERE id = $1`);
+const ANDROID_DEVICES = prepared(
+  'android_devices',
+  `SELECT ${HOSTED} FROM devices d WHERE host = $1 AND kind = 'android'`,
+);
 
 export async function readHostedDevice(db: Queryable, id: string): Promise<HostedDevice | undefined> {
   return (await db.query<HostedDevice>(READ_DEVICE, [id]))[0];
@@ -58,23 +61,29 @@ export interface DirtyDevice extends HostedDevice {
   cleaner: 'working' | 'silent' | null;
 }
 
-const DIRTY_DEVICES = prepared(`
+const DIRTY_DEVICES = prepared(
+  'dirty_devices',
+  `
   SELECT ${HOSTED}, d.epoch, d.session_id, s.open_step IS NOT NULL AS step_open, ${STEP_ABANDONED} AS step_abandoned,
     ${MAY_ACT_LATE} OR EXISTS (SELECT FROM responsive_workers WHERE s.id = ANY (running_sessions)) AS may_act_late,
     CASE WHEN d.cleaner IS NULL OR d.cleaner = $2 OR worker_gone(d.cleaner) THEN NULL
       WHEN d.cleaner IN (SELECT id FROM responsive_workers) AND worker_connected(d.cleaner) THEN 'working'
       ELSE 'silent' END AS cleaner
   FROM devices d LEFT JOIN sessions s ON s.id = d.session_id
-  WHERE d.state = 'cleaning' AND (d.host = $1 AND d.offline_reason IS NULL OR ${STEP_ABANDONED})`);
+  WHERE d.state = 'cleaning' AND (d.host = $1 AND d.offline_reason IS NULL OR ${STEP_ABANDONED})`,
+);
 
 /** This host's phones that await cleaning, and any host's whose last step was abandoned: that host may never return. */
 export function dirtyDevices(db: Queryable, host: string, worker: number): Promise<DirtyDevice[]> {
   return db.query<DirtyDevice>(DIRTY_DEVICES, [host, worker]);
 }
 
-const BEGIN_CLEANING = prepared(`
+const BEGIN_CLEANING = prepared(
+  'begin_cleaning',
+  `
   UPDATE devices SET cleaner = $3, epoch = nextval('epochs') WHERE id = $1 AND epoch = $2 AND state = 'cleaning'
-  RETURNING epoch, wipe AND kept_for IS NULL AND NOT leaving AS wipe, clock_timestamp() AS now`);
+  RETURNING epoch, wipe AND kept_for IS NULL AND NOT leaving AS wipe, clock_timestamp() AS now`,
+);
 
 /** Undefined when the phone has moved on since it was listed. Whether to wipe is decided here, under the row's lock. */
 export async function beginCleaning(db: Queryable, device: DirtyDevice, worker: number) {
@@ -83,11 +92,14 @@ export async function beginCleaning(db: Queryable, device: DirtyDevice, worker: 
   )[0];
 }
 
-const END_CLEANING = prepared(`
+const END_CLEANING = prepared(
+  'end_cleaning',
+  `
   WITH gone AS (DELETE FROM devices WHERE id = $1 AND epoch = $2 AND leaving)
   UPDATE devices SET state = CASE WHEN $3::text IS NULL THEN 'free' ELSE 'quarantined' END, quarantine_reason = $3,
     cleaner = NULL, session_id = NULL
-  WHERE id = $1 AND epoch = $2 AND NOT leaving`);
+  WHERE id = $1 AND epoch = $2 AND NOT leaving`,
+);
 
 export async function endCleaning(db: Queryable, id: string, epoch: number, quarantineReason?: string): Promise<void> {
   await db.query(END_CLEANING, [id, epoch, quarantineReason]);

@@ -46,14 +46,17 @@ const SUITS = `
   CASE WHEN $4 AND EXISTS (SELECT FROM devices d WHERE ${NAMED} AND d.kept_for = $3)
     THEN d.kept_for = $3 ELSE d.kept_for IS NULL END`;
 
-const CLAIM_DEVICE = prepared(`
+const CLAIM_DEVICE = prepared(
+  'claim_device',
+  `
   WITH chosen AS (
     SELECT id, $4 AND kept_for IS NULL AS newly_kept FROM devices d
     WHERE d.state = 'free' AND d.offline_reason IS NULL AND ${HOST_IS_UP} AND ${NAMED} AND ${SUITS}
     ORDER BY number LIMIT 1 FOR UPDATE
   )
   UPDATE devices SET state = 'leased', session_id = $5, epoch = nextval('epochs'), kept_for = CASE WHEN $4 THEN $3 END
-  FROM chosen WHERE devices.id = chosen.id RETURNING devices.id, host, epoch, newly_kept`);
+  FROM chosen WHERE devices.id = chosen.id RETURNING devices.id, host, epoch, newly_kept`,
+);
 type Claimed = { id: string; host: string; epoch: number; newly_kept: boolean };
 
 /** A kept phone outlasts every brake, so one owner's agents may not take the whole pool that way. */
@@ -82,9 +85,12 @@ async function whyNoDevice(tx: Transaction, filter: unknown[], named: boolean): 
   return { refusal: poolFull('No suitable phone is free.'), soon: pool.ready_soon === true };
 }
 
-const READ_FABRIC = prepared(`
+const READ_FABRIC = prepared(
+  'read_fabric',
+  `
   SELECT paused, length, head, CASE WHEN $1 THEN (SELECT count(*) FROM sessions WHERE end_reason IS NULL) END AS active
-  FROM fabric, chains WHERE name = 'sessions'`);
+  FROM fabric, chains WHERE name = 'sessions'`,
+);
 type FabricRow = { paused: boolean; length: number; head: Buffer; active: number };
 
 async function subtreeIsFull(tx: Transaction, rootId: string, path: string[]): Promise<boolean> {
@@ -116,7 +122,9 @@ async function refusalOf(tx: Transaction, request: LeaseRequest, token: LiveToke
   return undefined;
 }
 
-const INSERT_SESSION = prepared(`
+const INSERT_SESSION = prepared(
+  'insert_session',
+  `
   WITH session AS (
     INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
       expires_at, lapse_reason, audit_head, newly_kept)
@@ -125,7 +133,8 @@ const INSERT_SESSION = prepared(`
     UPDATE chains SET length = $2, head = $15 WHERE name = 'sessions'
   )
   INSERT INTO audit (session_id, seq, settles, type, target, cost, outcome, detail, at, mac)
-  VALUES ($1, 0, false, 'lease', $7, 0, 'ok', $16, $11, $17)`);
+  VALUES ($1, 0, false, 'lease', $7, 0, 'ok', $16, $11, $17)`,
+);
 
 function insertSession(
   tx: Transaction,

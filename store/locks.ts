@@ -14,9 +14,10 @@ export const LOCK = {
   migration: 7007,
 } as const;
 
-const SHARE_FABRIC = prepared(`SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0)`);
-const LOCK_STARTS = prepared(`SELECT pg_advisory_xact_lock(${LOCK.starts}, 0)`);
+const SHARE_FABRIC = prepared('share_fabric', `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0)`);
+const LOCK_STARTS = prepared('lock_starts', `SELECT pg_advisory_xact_lock(${LOCK.starts}, 0)`);
 const LOCK_TREE = prepared(
+  'lock_tree',
   `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0), pg_advisory_xact_lock(${LOCK.tree}, hashtext($1))`,
 );
 

@@ -13,19 +13,25 @@ import { lockTree } from './locks.js';
 import type { Store } from './store.js';
 import { hashSecret, readLiveToken, type TokenIdentity } from './tokens.js';
 
-const INSERT = prepared(`
+const INSERT = prepared(
+  'insert_token',
+  `
   WITH token AS (
     INSERT INTO tokens (id, secret_hash, parent_id, root_id, path, holders, issuer, subject, permissions, caveats,
       budget, max_uses, created_at, expires_at)
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
   )
-  INSERT INTO balances (token_id, budget_remaining, uses_remaining) VALUES ($1, $11, $12)`);
+  INSERT INTO balances (token_id, budget_remaining, uses_remaining) VALUES ($1, $11, $12)`,
+);
 
 // Attenuating is free and tokens are kept for good, so a tree's size is bounded: some 100,000 ordinary tokens.
 const MAX_TREE_BYTES = 64 * 1024 * 1024;
 const TOKEN_OVERHEAD_BYTES = 400;
-const GROW_TREE = prepared(`
-  UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 AND tree_bytes + $2 <= ${MAX_TREE_BYTES} RETURNING 1`);
+const GROW_TREE = prepared(
+  'grow_token_tree',
+  `
+  UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 AND tree_bytes + $2 <= ${MAX_TREE_BYTES} RETURNING 1`,
+);
 
 interface Lineage {
   issuer: string;

@@ -8,9 +8,12 @@ export interface MockPhoneRow {
   state: string | null;
 }
 
-const LOAD = prepared(`
+const LOAD = prepared(
+  'load_mock_phone',
+  `
   SELECT revision, epoch, seq, CASE WHEN revision IS DISTINCT FROM $2 THEN state END AS state
-  FROM mock_phones WHERE device_id = $1`);
+  FROM mock_phones WHERE device_id = $1`,
+);
 
 export async function loadMockPhone(
   db: Queryable,
@@ -31,8 +34,10 @@ export interface MockPhoneWrite {
 }
 
 // An upsert's WHERE runs once the row is locked, so a write that waited for the lock sees the deadline pass.
-const save = (journalling: string) =>
-  prepared(`
+const save = (name: string, journalling: string) =>
+  prepared(
+    name,
+    `
   WITH saved AS (
     INSERT INTO mock_phones AS phone (device_id, revision, state, epoch, seq)
     SELECT $1, $3, $4, $5, $6
@@ -44,11 +49,15 @@ const save = (journalling: string) =>
     RETURNING device_id, epoch, seq
   ) ${journalling}
   SELECT CASE WHEN EXISTS (SELECT FROM saved) THEN 'saved' WHEN clock_timestamp() > $7 THEN 'late' ELSE 'behind' END
-    AS outcome`);
-const SAVE = save('');
-const SAVE_AND_JOURNAL = save(`, journalled AS (
+    AS outcome`,
+  );
+const SAVE = save('save_mock_phone', '');
+const SAVE_AND_JOURNAL = save(
+  'save_and_journal_mock_phone',
+  `, journalled AS (
   INSERT INTO mock_journal (device_id, epoch, seq, type, label, at)
-  SELECT device_id, epoch, seq, $8, $9, clock_timestamp() FROM saved)`);
+  SELECT device_id, epoch, seq, $8, $9, clock_timestamp() FROM saved)`,
+);
 
 /** `behind` means that the phone has another revision, or has obeyed a higher fence. */
 export async function saveMockPhone(db: Queryable, write: MockPhoneWrite): Promise<'saved' | 'late' | 'behind'> {

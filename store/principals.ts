@@ -9,7 +9,7 @@ import { Conditions, type Paged, toPage } from './paging.js';
 import type { Store } from './store.js';
 
 const COLUMNS = 'id, permissions, suspended, webhook_url';
-const FIND = prepared(`SELECT ${COLUMNS} FROM principals WHERE id = $1`);
+const FIND = prepared('find_principal', `SELECT ${COLUMNS} FROM principals WHERE id = $1`);
 
 /** An unregistered subject is an agent with no permissions of its own. */
 export async function readPrincipal(db: Queryable, id: string): Promise<Principal> {

@@ -65,7 +65,7 @@ export async function listSessions(
   return toPage(rows, filter, (row) => row.number, toSession);
 }
 
-const READ = prepared(select('SELECT * FROM sessions WHERE id = $1'));
+const READ = prepared('read_session', select('SELECT * FROM sessions WHERE id = $1'));
 
 export async function readSession(db: Queryable, id: string): Promise<StoredSession> {
   return toSession(await db.one<Row>(READ, [id]));

@@ -20,7 +20,7 @@ export interface TokenIdentity {
   subject: string;
 }
 
-const IDENTIFY = prepared('SELECT id, root_id, issuer, subject FROM tokens WHERE secret_hash = $1');
+const IDENTIFY = prepared('identify_token', 'SELECT id, root_id, issuer, subject FROM tokens WHERE secret_hash = $1');
 
 export async function identifyToken(db: Queryable, secretHash: Buffer): Promise<TokenIdentity | undefined> {
   return (await db.query<TokenIdentity>(IDENTIFY, [secretHash]))[0];
@@ -56,9 +56,12 @@ export interface LiveToken extends Authority {
   now: Date;
 }
 
-const READ_LIVE = prepared(`
+const READ_LIVE = prepared(
+  'read_live_token',
+  `
   SELECT ${AUTHORITY_COLUMNS}, t.holders, t.created_at, t.expires_at, ${STATUS} AS status, clock_timestamp() AS now
-  FROM tokens t JOIN balances b ON b.token_id = t.id ${AUTHORITY_JOIN} WHERE t.id = $1`);
+  FROM tokens t JOIN balances b ON b.token_id = t.id ${AUTHORITY_JOIN} WHERE t.id = $1`,
+);
 
 export function readLiveToken(db: Queryable, id: string): Promise<LiveToken> {
   return db.one<LiveToken>(READ_LIVE, [id]);

@@ -30,10 +30,13 @@ export function attend(databaseUrl: string, worker: number, onChores: () => void
   });
 }
 
-const HEARTBEAT = prepared(`
+const HEARTBEAT = prepared(
+  'worker_heartbeat',
+  `
   INSERT INTO workers (id, host, running_sessions) OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3)
   ON CONFLICT (id) DO UPDATE SET seen_at = clock_timestamp(), running_sessions = $3
-  RETURNING NOT EXISTS (SELECT FROM responsive_workers WHERE id < $1 AND worker_connected(id)) AS leads`);
+  RETURNING NOT EXISTS (SELECT FROM responsive_workers WHERE id < $1 AND worker_connected(id)) AS leads`,
+);
 
 /** Returns whether this is the oldest live worker, which is the one that reconciles. */
 export async function heartbeat(db: Queryable, worker: number, host: string, runningSessions: string[]) {
