@@ -2,11 +2,10 @@ import { randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { type Call, type Reply, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError, fabricDisabled, invalidRequest, unavailable } from '../core/errors.js';
-import { isUuid } from '../core/fields.js';
 import { validate } from '../core/validate.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
-import type { Callers } from './callers.js';
+import type { Caller, Callers } from './callers.js';
 import { adminHandlers } from './handlers/admin.js';
 import type { Handlers, Request, Services } from './handlers/handler.js';
 import { sessionHandlers } from './handlers/sessions.js';
@@ -25,20 +24,33 @@ const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
 
 export const newRequestId = () => randomUUID().replaceAll('-', '').slice(-16);
 
+function argumentsOf(route: Route, call: Call) {
+  const input = validate(route.input, call.input === undefined ? {} : call.input);
+  const { id = '', apk } = call;
+  const idempotencyKey = route.idempotent ? call.idempotencyKey : undefined;
+  if (idempotencyKey !== undefined && !/^[ -~]{1,255}$/.test(idempotencyKey)) {
+    throw invalidRequest('Idempotency-Key', 'must be 1 to 255 printable ASCII characters');
+  }
+  return { id: route.named ? id : id.toLowerCase(), input, idempotencyKey, apk };
+}
+
+/** Connections for the brakes of owners and admins, so that no load on the ordinary ones can keep them waiting. */
+export interface BrakeStores {
+  /** Reads whether the caller may use this brake, and whether there is anything left to stop. */
+  checks: Store;
+  /** Makes the change. Only a caller who passed the checks gets here. */
+  reserved: Store;
+}
+
 /** Serves a call to any route, whether it came over HTTP or from the MCP endpoint. */
 export class Dispatcher {
-  private readonly brakeServices: Services;
-
   constructor(
     private readonly services: Services,
-    /** Connections that only revoke, kill, halt and clamp use, so that no load can keep them waiting. */
-    reserved: Store,
+    private readonly brakes: BrakeStores,
     private readonly callers: Callers,
     private readonly metrics: Metrics,
     private readonly log: Logger,
-  ) {
-    this.brakeServices = { ...services, store: reserved };
-  }
+  ) {}
 
   async dispatch(call: Call, requestId = newRequestId()): Promise<Reply> {
     const began = performance.now();
@@ -65,22 +77,31 @@ export class Dispatcher {
   }
 
   private async serve(route: Route, call: Call, requestId: string): Promise<unknown> {
-    const services = route.brake && call.route !== 'end' ? this.brakeServices : this.services;
+    const { services, callers } = this;
     if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
-    const caller = await this.callers.identify(services.store.db, route, call);
-    const input = validate(route.input, call.input === undefined ? {} : call.input);
-    const { id: given = '', apk } = call;
-    const id = route.path.includes('/principals/') || !isUuid(given.toLowerCase()) ? given : given.toLowerCase();
-    const idempotencyKey = route.idempotent ? call.idempotencyKey : undefined;
-    if (idempotencyKey !== undefined && !/^[ -~]{1,255}$/.test(idempotencyKey)) {
-      throw invalidRequest('Idempotency-Key', 'must be 1 to 255 printable ASCII characters');
-    }
+    const who = await callers.authenticate(services.store.db, route, call);
+    const kind = route.brake ? (`brake ${call.route}` as const) : 'call';
+    await callers.limits.count(who.account, kind);
+    // An agent's revoke and end are ordinary traffic.
+    const ordinary = { checks: services.store, reserved: services.store };
+    const { checks: store, reserved: brakeStore } = route.brake && 'principal' in who.account ? this.brakes : ordinary;
+
+    const inTurn = <Result>(work: () => Promise<Result>) => callers.limits.inTurn(who.account, kind, work);
+    const authorise = () => callers.authorise(store.db, route, who);
     const handler = HANDLERS[call.route as keyof typeof HANDLERS] as (request: Request) => Promise<unknown>;
-    return handler({ ...services, requestId, caller, id, input, idempotencyKey, apk });
+    const handle = (caller: Caller) =>
+      handler({ ...services, store, brakeStore, requestId, caller, ...argumentsOf(route, call) });
+    // Steps and uploads spend their time waiting for a phone or a sender, and have bounds of their own.
+    if (route.step) return handle(await authorise());
+    if (route.stream) return handle(await inTurn(authorise));
+    return inTurn(async () => handle(await authorise()));
   }
 
   private explain(error: unknown, requestId: string, route?: Route): FabricError {
-    if (error instanceof FabricError) return error;
+    if (error instanceof FabricError) {
+      if (error.code === 'unauthorized') this.log.warn({ requestId, problem: error.message }, 'JWT refused');
+      return error;
+    }
     if (!(error instanceof DatabaseUnavailable)) {
       this.log.error({ requestId, err: error }, 'request failed');
       return new FabricError('internal_error', 'The fabric failed. Give an operator this requestId.');

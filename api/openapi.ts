@@ -21,6 +21,7 @@ const stringHeader = (name: string, description: string) => ({
 const SECURITY: Record<Route['caller'], Record<string, never[]>[]> = {
   agent: [{ jwt: [], capability: [] }],
   anyone: [{ jwt: [] }, { jwt: [], capability: [] }],
+  owner: [{ jwt: [] }],
   admin: [{ jwt: [] }],
 };
 
@@ -96,11 +97,11 @@ function errorResponses() {
 
 function operationOf(name: string, route: Route, components: Components) {
   const onPhone = route.caller === 'agent' && route.path.includes('{id}');
-  const statuses = onPhone ? Object.values(ERROR_STATUS) : [400, 401, 403, ...(route.brake ? [] : [429]), 503];
+  const statuses = onPhone ? Object.values(ERROR_STATUS) : [400, 401, 403, 429, 503];
   return {
     operationId: name,
     summary: route.summary,
-    tags: [{ agent: 'Agents', anyone: 'Owners', admin: 'Admins' }[route.caller]],
+    tags: [{ agent: 'Agents', anyone: 'Owners', owner: 'Owners', admin: 'Admins' }[route.caller]],
     security: SECURITY[route.caller],
     parameters: parametersOf(route),
     requestBody: requestBodyOf(name, route, components),

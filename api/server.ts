@@ -62,11 +62,11 @@ function drainable(server: Server): (graceMs: number) => Promise<void> {
 export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
   return Teardown.unlessStarted(async (teardown) => {
     const keyring = new Keyring(settings);
-    const [store, reserved] = [12, 4].map((connections) => {
+    const [store, checks, reserved] = [12, 2, 4].map((connections) => {
       const db = new Database(settings.DATABASE_URL, { connections });
       teardown.add(() => db.close());
       return { db, keyring };
-    }) as [Store, Store];
+    }) as [Store, Store, Store];
     await requireCurrentSchema(store.db);
     const workflows = new SessionWorkflows(settings, log);
     teardown.add(() => workflows.close());
@@ -75,7 +75,7 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     const services = { settings, store, commands, workflows };
     const callers = new Callers(settings, keyring);
     const metrics = new Metrics(store.db, () => commands.inFlight);
-    const dispatcher = new Dispatcher(services, reserved, callers, metrics, log);
+    const dispatcher = new Dispatcher(services, { checks, reserved }, callers, metrics, log);
     const events = new EventStreams(store.db);
 
     // The MCP SDK is slow to load, and many fabrics never use it.

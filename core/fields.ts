@@ -25,6 +25,9 @@ export const principalId = z
     'must have no control or invisible characters, and no space at either end',
   );
 
+/** Starts the name of an outside provider's subject, which keeps it apart from built-in ones. */
+export const OUTSIDE_PREFIX = 'ext:';
+
 /** A device id, kind or label, or a host's name. */
 export const shortName = z
   .string()

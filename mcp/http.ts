@@ -35,7 +35,9 @@ export function createMcpEndpoint({ limits, ...surroundings }: Surroundings & { 
   }
 
   async function open(request: Request, credentials: Credentials): Promise<[string, Connection]> {
-    const { id: principal } = await authenticate(credentials);
+    // An agent can take any name, so sessions are counted against its token's owner.
+    const { id: subject, token } = await authenticate(credentials);
+    const principal = token?.issuer ?? subject;
     if (request.method !== 'POST' || !isInitializeRequest(request.body))
       throw new FabricError('invalid_request', 'Mcp-Session-Id: required, except on an initialize request');
     const choice = validate(phoneChoice, Object.fromEntries(new URLSearchParams(request.url.split('?')[1])));

@@ -1,19 +1,19 @@
 import type { Conditions } from './paging.js';
 
-/** Who is asking to see or stop tokens and sessions. */
+/** Which tokens, and so which sessions, a caller may see and stop. Being a token's subject gives no access by itself. */
 export interface AccessScope {
-  id: string;
+  /** Everything. */
   admin: boolean;
-  /** A presented token narrows what a holder reaches to that token's subtree. */
+  /** What this principal issued. A token-bound JWT has no owner, whatever its subject. */
+  owner?: string;
+  /** The presented token and its descendants. */
   tokenId?: string;
 }
 
-/** Keeps the rows whose token, aliased `t`, the viewer issued or holds an ancestor of. */
-export function visibleTo(where: Conditions, scope: AccessScope): Conditions {
-  if (scope.admin) return where;
-  const id = where.parameter(scope.id);
-  const held = scope.tokenId
-    ? `t.path @> ARRAY[${where.parameter(scope.tokenId)}::uuid]`
-    : `t.holders @> ARRAY[${id}::text]`;
-  return where.raw(`t.issuer = ${id} OR ${held}`);
+/** Keeps the rows whose token, aliased `t`, is in the scope. */
+export function visibleTo(where: Conditions, { admin, owner, tokenId }: AccessScope): Conditions {
+  if (admin) return where;
+  const issued = owner === undefined ? 'false' : `t.issuer = ${where.parameter(owner)}`;
+  const held = tokenId === undefined ? 'false' : `t.path @> ARRAY[${where.parameter(tokenId)}::uuid]`;
+  return where.raw(`${issued} OR ${held}`);
 }

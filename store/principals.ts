@@ -11,10 +11,17 @@ import type { Store } from './store.js';
 const COLUMNS = 'id, permissions, suspended, webhook_url';
 const FIND = prepared('find_principal', `SELECT ${COLUMNS} FROM principals WHERE id = $1`);
 
+export const withoutPermissions = (id: string): Principal => ({
+  id,
+  permissions: [],
+  suspended: false,
+  webhook_url: null,
+});
+
 /** An unregistered subject is an agent with no permissions of its own. */
 export async function readPrincipal(db: Queryable, id: string): Promise<Principal> {
   const [row] = await db.query<Principal>(FIND, [id]);
-  return row ?? { id, permissions: [], suspended: false, webhook_url: null };
+  return row ?? withoutPermissions(id);
 }
 
 export async function listPrincipals(db: Queryable, page: Page): Promise<Paged<Principal>> {

@@ -26,6 +26,17 @@ export async function identifyToken(db: Queryable, secretHash: Buffer): Promise<
   return (await db.query<TokenIdentity>(IDENTIFY, [secretHash]))[0];
 }
 
+const CHAIN_SUSPENDED = prepared(
+  'chain_is_suspended',
+  `
+  SELECT FROM tokens t JOIN principals p ON p.id = ANY (t.holders || t.issuer) WHERE t.id = $1 AND p.suspended LIMIT 1`,
+);
+
+/** Whether the token's owner, its holder or the holder of an ancestor is suspended. */
+export async function chainIsSuspended(db: Queryable, id: string): Promise<boolean> {
+  return (await db.query(CHAIN_SUSPENDED, [id])).length > 0;
+}
+
 const STATUS = `coalesce(b.terminal_status, CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
 
 /** A token's present authority: its standing, and the least that is left along its chain. */

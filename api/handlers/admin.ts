@@ -46,7 +46,7 @@ export const adminHandlers: Handlers<PrincipalRoutes | FabricRoutes> = {
 
   getPrincipal: (request) => readPrincipal(request.store.db, principalOf(request)),
 
-  putPrincipal: (request) => putPrincipal(request.store, request.caller.id, principalOf(request), request.input),
+  putPrincipal: (request) => putPrincipal(request.brakeStore, request.caller.id, principalOf(request), request.input),
 
   async issueJwt(request) {
     const { store, caller, input } = request;
@@ -88,9 +88,9 @@ export const adminHandlers: Handlers<PrincipalRoutes | FabricRoutes> = {
   adminTrace: sessionHandlers.trace,
 
   kill: async (request) =>
-    killSession(request.store, request.caller.id, await reachableSession(request), request.input),
+    killSession(request.brakeStore, request.caller.id, await reachableSession(request), request.input),
 
-  halt: ({ store, caller, input }) => haltFabric(store, caller.id, input),
+  halt: ({ brakeStore, caller, input }) => haltFabric(brakeStore, caller.id, input),
 
   async resume({ store, caller }) {
     await setPaused(store, caller.id, false);

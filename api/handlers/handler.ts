@@ -16,6 +16,8 @@ export interface Services {
 export interface Request<Input = unknown> extends Services, Pick<Call, 'idempotencyKey' | 'apk'> {
   requestId: string;
   caller: Caller;
+  /** Where a brake makes its change, once `store` has shown that the caller may. */
+  brakeStore: Store;
   id: string;
   input: Input;
 }

@@ -1,10 +1,13 @@
-import { FabricError, forbidden } from '../../core/errors.js';
+import type { MintedToken } from '../../core/api/resources.js';
+import { FabricError, forbidden, invalidRequest } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import { listAuthority } from '../../store/authority.js';
 import { revokeToken } from '../../store/end-tokens.js';
 import { attenuateToken, mintToken } from '../../store/minting.js';
+import type { Store } from '../../store/store.js';
 import { findToken, listTokens } from '../../store/tokens.js';
 import { presentedToken } from '../callers.js';
+import { issueBoundJwt } from '../identity.js';
 import { fabricStatus } from './admin.js';
 import type { Handlers, Request } from './handler.js';
 
@@ -14,41 +17,53 @@ async function reachableToken({ store, caller, id }: Request) {
   return token;
 }
 
-export const tokenHandlers: Handlers<'me' | 'mint' | 'attenuate' | 'listTokens' | 'getToken' | 'revoke' | 'authority'> =
-  {
-    async me(request) {
-      const { store, caller } = request;
-      const token = caller.token && (await findToken(store.db, caller, caller.token.id));
-      return { ...caller.principal, token, fabric: await fabricStatus(request) };
-    },
+async function withJwt({ keyring }: Store, token: MintedToken): Promise<MintedToken> {
+  return { ...token, jwt: await issueBoundJwt(keyring, token) };
+}
 
-    async mint({ store, settings, caller, input }) {
-      // While phone.use is not enforced, issuers may not have been given it yet.
-      const needed = input.permissions.filter((it) => it !== 'phone.use' || settings.PHONE_USE_MODE === 'enforce');
-      const permission = (['authz.delegate', ...needed] as const).find(
-        (it) => !caller.principal.permissions.includes(it),
-      );
-      if (permission) {
-        throw new FabricError('permission_denied', `Minting this token needs ${permission}. Ask an admin for it.`, {
-          permission,
-        });
-      }
-      return mintToken(store, caller.id, input, settings.PHONE_DEFAULT_TTL_SECONDS);
-    },
+type Names = 'me' | 'mint' | 'attenuate' | 'listTokens' | 'getToken' | 'tokenJwt' | 'revoke' | 'authority';
 
-    attenuate: ({ store, caller, input }) => attenuateToken(store, presentedToken(caller), input),
+export const tokenHandlers: Handlers<Names> = {
+  async me(request) {
+    const { store, caller } = request;
+    const token = caller.token && (await findToken(store.db, caller, caller.token.id));
+    return { ...caller.principal, token, fabric: await fabricStatus(request) };
+  },
 
-    async listTokens({ store, caller, input }) {
-      const { items, next_cursor } = await listTokens(store.db, caller, input);
-      return { tokens: items, next_cursor };
-    },
+  async mint({ store, settings, caller, input }) {
+    // While phone.use is not enforced, issuers may not have been given it yet.
+    const needed = input.permissions.filter((it) => it !== 'phone.use' || settings.PHONE_USE_MODE === 'enforce');
+    const permission = (['authz.delegate', ...needed] as const).find(
+      (it) => !caller.principal.permissions.includes(it),
+    );
+    if (permission) {
+      throw new FabricError('permission_denied', `Minting this token needs ${permission}. Ask an admin for it.`, {
+        permission,
+      });
+    }
+    return withJwt(store, await mintToken(store, caller.id, input, settings.PHONE_DEFAULT_TTL_SECONDS));
+  },
 
-    getToken: reachableToken,
+  attenuate: async ({ store, caller, input }) =>
+    withJwt(store, await attenuateToken(store, presentedToken(caller), input)),
 
-    revoke: async (request) => revokeToken(request.store, request.caller.id, await reachableToken(request)),
+  async listTokens({ store, caller, input }) {
+    const { items, next_cursor } = await listTokens(store.db, caller, input);
+    return { tokens: items, next_cursor };
+  },
 
-    async authority({ store, caller, input }) {
-      const { items, next_cursor } = await listAuthority(store.db, caller.admin ? undefined : caller.id, input);
-      return { records: items, next_cursor };
-    },
-  };
+  getToken: reachableToken,
+
+  async tokenJwt(request) {
+    const jwt = await issueBoundJwt(request.store.keyring, await reachableToken(request));
+    if (!jwt) throw invalidRequest('id', "this token's subject gets its JWTs from the outside provider");
+    return { jwt };
+  },
+
+  revoke: async (request) => revokeToken(request.brakeStore, request.caller.id, await reachableToken(request)),
+
+  async authority({ store, caller, input }) {
+    const { items, next_cursor } = await listAuthority(store.db, caller.admin ? undefined : caller.id, input);
+    return { records: items, next_cursor };
+  },
+};

@@ -67,7 +67,7 @@ export class Fabric {
   /** A token for a new agent: a root with an allowlist and every limit set, or else a child of `parent`. */
   async grant(parent?: Holder): Promise<Holder> {
     const subject = `agent-${++this.agents}`;
-    const { id, token } = parent
+    const { id, token, jwt } = parent
       ? await this.http.call(parent, 'attenuate', '', { subject })
       : await this.http.call(await this.signInOwner(), 'mint', '', {
           subject,
@@ -80,7 +80,7 @@ export class Fabric {
           budget: 1_000_000_000,
           max_uses: 1_000_000_000,
         });
-    return { ...(await this.signIn(subject)), token, tokenId: id, subject };
+    return { jwt: jwt as string, token, tokenId: id, subject };
   }
 
   grantMany(count: number, parent?: Holder): Promise<Holder[]> {

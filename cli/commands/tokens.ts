@@ -28,7 +28,7 @@ function withGrantOptions(command: Command, isRoot: boolean): Command {
       new Option('--env', "print shell exports of the agent's three variables").conflicts(['mcpConfig', 'json']),
     )
     .addOption(new Option('--secret-only', 'print only the att_ secret').conflicts(['mcpConfig', 'env', 'json']))
-    .option('--agent-jwt <jwt>', "for --mcp-config and --env: the subject's JWT (default: an admin issues one)");
+    .option('--agent-jwt <jwt>', "for --mcp-config and --env: an ext: subject's JWT from its provider");
 }
 
 export function registerTokens(program: Command): void {
@@ -59,6 +59,9 @@ export function registerTokens(program: Command): void {
     .option('--parent <id>', "only this token's children")
     .action(lazily(load, 'list'));
   subcommand(tokens, 'show <id>', 'Show a token and what is left of it').action(lazily(load, 'show'));
+  subcommand(tokens, 'jwt <id>', "Print a new JWT for a token's agent, as after the fabric's secret changes").action(
+    lazily(load, 'jwt'),
+  );
   subcommand(tokens, 'revoke <id>', 'Revoke a token and its descendants, and end their sessions').action(
     lazily(load, 'revoke'),
   );

@@ -69,7 +69,7 @@ export async function tellStory(url: string, adminJwt: string): Promise<void> {
   const owner = new PhoneFabric({ url, ...(await admin.issueJwt('owner')) });
 
   narrate(`1. An owner mints a token for an agent: Notes only, ${BUDGET} steps, five minutes a session.`);
-  const { id, token, caveats, budget } = await owner.mint({
+  const { id, token, jwt, caveats, budget } = await owner.mint({
     subject: 'agent',
     permissions: ['phone.use'],
     caveats: { phone_allowed_apps: [NOTES], phone_ttl_seconds: 300 },
@@ -77,7 +77,8 @@ export async function tellStory(url: string, adminJwt: string): Promise<void> {
   });
   show(`token ${id}`, JSON.stringify({ caveats, budget }));
 
-  const phone = await writeNote(new PhoneFabric({ url, token, ...(await admin.issueJwt('agent')) }));
+  assert(jwt, 'The token came without a JWT.');
+  const phone = await writeNote(new PhoneFabric({ url, jwt, token }));
 
   narrate('4. It tries the bank, which the token does not name.');
   await refused(phone, { type: 'launch', package: BANK }, 'app_not_allowed');

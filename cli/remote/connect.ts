@@ -34,7 +34,7 @@ export async function connect(): Promise<PhoneFabric> {
     if (caller === 'agent' && !call.token)
       throw new Error('PHONE_FABRIC_TOKEN is not set. `phone-fabric tokens mint` makes a capability token.');
     // A token left over in the shell must not get in the way of an admin's calls.
-    const needsToken = caller === 'agent' || (caller === 'anyone' && !isDevAdmin && call.route !== 'mint');
+    const needsToken = caller === 'agent' || (caller === 'anyone' && !isDevAdmin);
     return http(needsToken ? call : { ...call, token: undefined });
   };
   return new PhoneFabric({ transport, jwt, token: variable('PHONE_FABRIC_TOKEN'), retries: RETRIES });

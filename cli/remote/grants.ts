@@ -1,8 +1,7 @@
 import { decodeJwt } from 'jose';
-import { agentJwtIssuer } from '../../client/agent-jwt.js';
 import { ApiError, type MintedToken, type Permission, type PhoneFabric } from '../../client/index.js';
 import { type AgentCredentials, httpMcpConfig, stdioMcpConfig } from '../../client/mcp-config.js';
-import { FabricError, messageOf } from '../../core/errors.js';
+import { OUTSIDE_PREFIX } from '../../core/fields.js';
 import { packagePath } from '../../store/package-path.js';
 import { connect, locate } from './connect.js';
 import { type OutputOptions, print, printLines, remark } from './output.js';
@@ -79,7 +78,7 @@ function givenJwt({ agentJwt, subject }: GrantOptions): string | undefined {
   const jwt = agentJwt?.trim().replace(/^Bearer\s+/i, '');
   if (jwt === undefined) return undefined;
   const holder = subjectOf(jwt);
-  if (holder === undefined || ![holder, `ext:${holder}`].includes(subject))
+  if (holder === undefined || ![holder, OUTSIDE_PREFIX + holder].includes(subject))
     throw new Error(`--agent-jwt must be the JWT of ${subject}, but it is ${holder ? `${holder}'s` : 'not a JWT'}.`);
   return jwt;
 }
@@ -93,31 +92,21 @@ function printSetUp(credentials: AgentCredentials, { mcpConfig }: GrantOptions):
   );
 }
 
-function advise(error: unknown): never {
-  if (error instanceof FabricError) throw error;
-  throw new Error(`${messageOf(error)} If you have the agent's JWT, give it as --agent-jwt.`);
-}
-
-/** A token whose secret will never be shown should not stay live. */
-async function takeBack(fabric: PhoneFabric, token: MintedToken, error: unknown): Promise<never> {
-  await fabric.revoke(token.id).catch(() => {});
-  throw error;
-}
-
 async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Promise<MintedToken>): Promise<void> {
   const fabric = await connect();
   const wantsSetUp = options.mcpConfig !== undefined || options.env;
   const agentJwt = givenJwt(options);
   if (agentJwt && !wantsSetUp) throw new Error('--agent-jwt goes with --mcp-config or --env.');
-  const issueJwt = wantsSetUp && !agentJwt ? await agentJwtIssuer(fabric, options.subject).catch(advise) : undefined;
+  if (wantsSetUp && !agentJwt && options.subject.startsWith(OUTSIDE_PREFIX))
+    throw new Error(`${options.subject} gets its JWT from the outside provider. Give that as --agent-jwt.`);
   const token = await create(fabric).catch(inOptionTerms);
   if (options.secretOnly) return printLines([token.token]);
-  const jwt = issueJwt ? await issueJwt(token).catch((error) => takeBack(fabric, token, error)) : agentJwt;
-  if (!jwt)
+  const jwt = agentJwt ?? token.jwt;
+  if (!wantsSetUp || !jwt)
     return print(options, token, () => [
-      ...fields({ ...tokenFields(token), token: token.token }),
+      ...fields({ ...tokenFields(token), token: token.token, jwt }),
       '',
-      "The token is shown only this once. It works with its subject's JWT.",
+      `The token is shown only this once. The agent sends it with ${jwt ? 'this JWT' : "its provider's JWT"}.`,
     ]);
   printSetUp({ url: (await locate()).url, jwt, token: token.token }, options);
   remark(`To take it back: phone-fabric tokens revoke ${token.id}`);

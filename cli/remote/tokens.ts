@@ -67,6 +67,11 @@ export async function show(id: string, options: OutputOptions) {
   print(options, token, () => fields(tokenFields(token)));
 }
 
+export async function jwt(id: string, options: OutputOptions) {
+  const issued = await (await connect()).tokenJwt(tokenId(id));
+  print(options, issued, () => [issued.jwt]);
+}
+
 export async function revoke(id: string, options: OutputOptions) {
   const done = await (await connect()).revoke(tokenId(id));
   print(options, done, () => [

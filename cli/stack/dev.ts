@@ -19,10 +19,12 @@ async function starterRequest({ url, adminJwt }: DevFabric): Promise<string> {
   const { PhoneFabric } = await import('../../client/index.js');
   const admin = new PhoneFabric({ url, jwt: adminJwt });
   const { subject, app, budget } = STARTER;
-  const [{ token }, { jwt }] = await Promise.all([
-    admin.mint({ subject, permissions: ['phone.use'], caveats: { phone_allowed_apps: [app] }, budget }),
-    admin.issueJwt(subject),
-  ]);
+  const { token, jwt } = await admin.mint({
+    subject,
+    permissions: ['phone.use'],
+    caveats: { phone_allowed_apps: [app] },
+    budget,
+  });
   return `Lease a phone with a starter token (Notes only, a budget of ${budget}, good for a day):
 
   curl ${url}/api/v1/phone/sessions \\

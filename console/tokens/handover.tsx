@@ -1,40 +1,22 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { agentJwtIssuer } from '../../client/agent-jwt.js';
-import type { MintedToken, PhoneFabric } from '../../client/index.js';
+import type { MintedToken } from '../../client/index.js';
 import { httpMcpConfig } from '../../client/mcp-config.js';
-import { explain } from '../lib/api.js';
-import { useConsole } from '../lib/context.js';
 
 const JWT_PLACEHOLDER = 'PASTE THE AGENT’S JWT HERE';
 
-interface Identity {
-  jwt: string;
-  advice: string;
-}
-
-async function identityFor(api: PhoneFabric, token: MintedToken): Promise<Identity> {
-  try {
-    const issueJwt = await agentJwtIssuer(api, token.subject);
-    const advice = 'Paste it into an MCP client such as Claude Code or Cursor. Its JWT lasts as long as the token.';
-    return { jwt: await issueJwt(token), advice };
-  } catch (error) {
-    return { jwt: JWT_PLACEHOLDER, advice: `The JWT is left for you to fill in. ${explain(error)}` };
-  }
-}
-
 /** Shows a new token's secret, for the only time, and what an MCP client needs to use it. */
 export function Handover({ minted, onClose }: { minted: MintedToken; onClose(): void }) {
-  const { api } = useConsole();
-  const [identity, setIdentity] = useState<Identity>();
   const content = useRef<HTMLDivElement>(null);
 
   useEffect(() => {
     content.current?.querySelector('button')?.focus();
-    identityFor(api, minted).then(setIdentity);
-  }, [api, minted]);
+  }, []);
 
-  const config = (jwt: string) =>
-    JSON.stringify(httpMcpConfig({ url: location.origin, jwt, token: minted.token }), null, 2);
+  const { jwt = JWT_PLACEHOLDER, token } = minted;
+  const config = JSON.stringify(httpMcpConfig({ url: location.origin, jwt, token }), null, 2);
+  const advice = minted.jwt
+    ? 'Paste it into an MCP client such as Claude Code or Cursor. Its JWT works only with this token, and lasts as long.'
+    : 'This agent signs in with your identity provider. Fill in the JWT that it gets there.';
   return (
     <div ref={content} class="stack">
       <p class="note warn">
@@ -42,7 +24,7 @@ export function Handover({ minted, onClose }: { minted: MintedToken; onClose(): 
         again.
       </p>
       <Copyable name="Secret" text={minted.token} />
-      {identity && <Copyable name="MCP config" text={config(identity.jwt)} advice={identity.advice} />}
+      <Copyable name="MCP config" text={config} advice={advice} />
       <footer>
         <button type="button" class="primary solid" onClick={onClose}>
           Done

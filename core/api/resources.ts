@@ -40,7 +40,13 @@ export const token = z.object({
   expires_at: time,
 });
 
-export const mintedToken = token.extend({ token: z.string().describe('The secret. It is shown only here') });
+export const mintedToken = token.extend({
+  token: z.string().describe('The secret. It is shown only here'),
+  jwt: z
+    .string()
+    .optional()
+    .describe("The subject's JWT, which works only beside this token. An ext: subject gets none"),
+});
 
 export const auditRow = z.object({
   seq: whole,

@@ -10,8 +10,15 @@ export interface Route {
   /** Under API_PREFIX. The only parameter is `{id}`. */
   path: string;
   summary: string;
-  /** `agent` needs a JWT and a capability token; `anyone` needs a JWT, and takes a token if one is sent. */
-  caller: 'agent' | 'anyone' | 'admin';
+  /**
+   * - `agent` needs a JWT and a capability token.
+   * - `anyone` needs a JWT, and takes a token if one is sent. A token-bound JWT must send its token.
+   * - `owner` needs a principal's own JWT, and refuses a token-bound one.
+   * - `admin` needs the own JWT of a principal with platform.admin.
+   */
+  caller: 'agent' | 'anyone' | 'owner' | 'admin';
+  /** `{id}` is a name, taken as written. Otherwise it is a UUID, in either case. */
+  named?: true;
   /** The query of a GET, otherwise the JSON body. */
   input: z.ZodType;
   output: z.ZodType;
@@ -22,13 +29,13 @@ export interface Route {
   step?: true;
   /** Honours an Idempotency-Key header. */
   idempotent?: true;
-  /** Stops something, so it is never rate limited. */
+  /** Stops something. It has its own allowance, and reserved connections when an owner or an admin calls it. */
   brake?: true;
   /** `apk`: the body is a raw APK. `events`: the answer is a stream of server-sent events. */
   stream?: 'apk' | 'events';
 }
 
-type Traits = Partial<Pick<Route, 'status' | 'needsEnabled' | 'step' | 'idempotent' | 'brake' | 'stream'>>;
+type Traits = Partial<Pick<Route, 'status' | 'named' | 'needsEnabled' | 'step' | 'idempotent' | 'brake' | 'stream'>>;
 
 const routeFor =
   (caller: Route['caller']) =>
@@ -45,6 +52,7 @@ const routeFor =
 
 const agent = routeFor('agent');
 const anyone = routeFor('anyone');
+const owner = routeFor('owner');
 const admin = routeFor('admin');
 
 const { nothing } = request;
@@ -56,6 +64,7 @@ const ended = z.object({ sessions_ended: z.number().int() });
 const revoked = ended.extend({ tokens_revoked: z.number().int() });
 
 const created = { status: 201 } as const;
+const named = { named: true } as const;
 const brake = { brake: true } as const;
 const live = { needsEnabled: true } as const;
 const step = { ...live, step: true } as const;
@@ -66,10 +75,11 @@ const once = { ...step, idempotent: true } as const;
 export const ROUTES = {
   me: anyone('GET /me', 'Who the caller is', nothing, resource.principal.extend({ token: resource.token.optional(), fabric: resource.fabricStatus })),
 
-  mint: anyone('POST /tokens', 'Mint a capability token', request.mint, resource.mintedToken, created),
+  mint: owner('POST /tokens', 'Mint a capability token', request.mint, resource.mintedToken, created),
   attenuate: agent('POST /tokens/attenuate', 'Derive a narrower token', request.attenuate, resource.mintedToken, { ...live, ...created }),
   listTokens: anyone('GET /tokens', 'List tokens, newest first', request.tokenFilter, pageOf({ tokens: z.array(resource.token) })),
   getToken: anyone('GET /tokens/{id}', 'Read a token', nothing, resource.token),
+  tokenJwt: anyone('POST /tokens/{id}/jwt', "Issue a token's bound JWT again, under the current secret", nothing, z.object({ jwt: z.string() }), created),
   revoke: anyone('POST /tokens/{id}/revoke', 'Revoke a token and its descendants, and end their sessions', nothing, revoked, brake),
 
   start: agent('POST /phone/sessions', 'Lease a phone', request.start, resource.startedSession, { ...once, ...created }),
@@ -82,19 +92,19 @@ export const ROUTES = {
   listSessions: anyone('GET /phone/sessions', 'List the sessions beneath the caller, newest first', request.sessionFilter, sessions),
   getSession: anyone('GET /phone/sessions/{id}', 'Read a session', nothing, resource.session),
   trace: anyone('GET /phone/sessions/{id}/actions', "Read a session's audit trail, oldest first; the cursor is the last seq read", request.page, trace),
-  lastScreen: anyone('GET /phone/sessions/{id}/screen', 'The last screen that the agent saw, for its owner or an admin', nothing, z.object({ screen: resource.lastScreen.nullable() })),
+  lastScreen: owner('GET /phone/sessions/{id}/screen', 'The last screen that the agent saw, for its owner or an admin', nothing, z.object({ screen: resource.lastScreen.nullable() })),
   upload: anyone('POST /phone/uploads', 'Upload an APK', nothing, z.object({ id: z.string(), package: z.string() }), { ...live, ...created, stream: 'apk' }),
-  events: anyone('GET /phone/events', "Follow the owner's lifecycle events; resumes from Last-Event-ID", nothing, resource.lifecycleEvent, { stream: 'events' }),
-  keptDevices: anyone('GET /phone/devices', 'List the phones kept for the caller', nothing, z.object({ devices: z.array(resource.device) })),
-  giveUpDevice: anyone('POST /phone/devices/{id}/release', 'Give up a persistent phone', nothing, resource.device),
-  authority: anyone('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.page, pageOf({ records: z.array(resource.authorityRecord) })),
+  events: owner('GET /phone/events', "Follow the owner's lifecycle events; resumes from Last-Event-ID", nothing, resource.lifecycleEvent, { stream: 'events' }),
+  keptDevices: owner('GET /phone/devices', 'List the phones kept for the caller', nothing, z.object({ devices: z.array(resource.device) })),
+  giveUpDevice: owner('POST /phone/devices/{id}/release', 'Give up a persistent phone', nothing, resource.device, named),
+  authority: owner('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.page, pageOf({ records: z.array(resource.authorityRecord) })),
 
   listPrincipals: admin('GET /admin/principals', 'List principals', request.page, pageOf({ principals: z.array(resource.principal) })),
-  getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal),
-  putPrincipal: admin('PUT /admin/principals/{id}', 'Create, clamp or suspend a principal', request.putPrincipal, resource.principal, brake),
-  issueJwt: admin('POST /admin/principals/{id}/jwt', 'Issue a JWT', request.issueJwt, z.object({ jwt: z.string() }), created),
-  setWebhook: admin('PUT /admin/principals/{id}/webhook', "Set an owner's webhook; the signing secret is shown only here", request.setWebhook, z.object({ url: z.string(), secret: z.string() })),
-  removeWebhook: admin('DELETE /admin/principals/{id}/webhook', "Remove an owner's webhook", nothing, resource.principal),
+  getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal, named),
+  putPrincipal: admin('PUT /admin/principals/{id}', 'Create, clamp or suspend a principal', request.putPrincipal, resource.principal, { ...named, ...brake }),
+  issueJwt: admin('POST /admin/principals/{id}/jwt', 'Issue a JWT', request.issueJwt, z.object({ jwt: z.string() }), { ...named, ...created }),
+  setWebhook: admin('PUT /admin/principals/{id}/webhook', "Set an owner's webhook; the signing secret is shown only here", request.setWebhook, z.object({ url: z.string(), secret: z.string() }), named),
+  removeWebhook: admin('DELETE /admin/principals/{id}/webhook', "Remove an owner's webhook", nothing, resource.principal, named),
   pool: admin('GET /admin/phone/pool', 'Read the pool', nothing, resource.pool),
   adminSessions: admin('GET /admin/phone/sessions', 'List every session, newest first', request.sessionFilter, sessions.extend(resource.fabricStatus.shape)),
   adminTrace: admin('GET /admin/phone/sessions/{id}/actions', "Read any session's audit trail", request.page, trace),
@@ -102,8 +112,8 @@ export const ROUTES = {
   halt: admin('POST /admin/phone/global-halt', 'Kill every session', request.halt, ended.extend({ paused: z.boolean() }), brake),
   resume: admin('POST /admin/phone/resume', 'Accept starts again', nothing, z.object({ paused: z.boolean() })),
   enrol: admin('POST /admin/phone/devices', 'Enrol an Android phone', request.enrol, resource.device, created),
-  unenrol: admin('DELETE /admin/phone/devices/{id}', 'Unenrol a phone without wiping it', nothing, resource.device),
-  reclean: admin('POST /admin/phone/devices/{id}/reclean', 'Clean a quarantined or free phone again', nothing, resource.device),
+  unenrol: admin('DELETE /admin/phone/devices/{id}', 'Unenrol a phone without wiping it', nothing, resource.device, named),
+  reclean: admin('POST /admin/phone/devices/{id}/reclean', 'Clean a quarantined or free phone again', nothing, resource.device, named),
   verifyAudit: admin('GET /admin/audit/verify', 'Verify the audit trail and the record of authority', nothing, resource.verification),
 } satisfies Record<string, Route>;
 

@@ -62,22 +62,21 @@ test('an admin registers an owner, who mints; the agent delegates; the owner see
   expect(root.caveats).toEqual({ phone_allowed_apps: ['com.example.notes'], phone_ttl_seconds: 300 });
   expect(Math.round((Date.parse(root.expires_at) - Date.parse(root.created_at)) / 1000)).toBe(7 * 86_400);
 
-  const bot = asAgent({ jwt: await fabric.jwtFor('bot'), token: root.token });
+  const bot = asAgent(root);
   const child = await answer('tokens attenuate --subject helper --budget 5 --no-screenshot', bot);
   expect(child.caveats).toEqual({ ...root.caveats, phone_no_screenshot: true });
-  const [tree, refused] = await Promise.all([output('tokens list', alice), run(`${mint} --mcp-config`, alice)]);
+  const [tree, renewed] = await Promise.all([output('tokens list', alice), output(`tokens jwt ${root.id}`, alice)]);
   expect(tree).toMatch(new RegExp(`${root.id} +bot .*\n${child.id} +└ helper +alice +active +5/5`));
-  expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('--agent-jwt') });
+  expect((await fabric.http('GET', '/me', { jwt: renewed.trim(), token: root.token })).body.token.id).toBe(root.id);
   expect(await output(`tokens revoke ${root.id}`, alice)).toBe('Revoked 2 tokens and ended 0 sessions.\n');
 
   const suspended = await answer('principals set alice --suspend');
   expect([suspended.suspended, suspended.permissions.sort()]).toEqual([true, ['authz.delegate', 'phone.use']]);
 });
 
-test("the printed MCP config works as it is, lasts as long as its token, and never holds an admin's JWT", async () => {
+test('the MCP config that an owner prints works as it is, and lasts as long as its token', async () => {
   const mint = 'tokens mint --apps * --budget 9 --expires 30d --mcp-config --subject';
-  const [config, refused] = await Promise.all([output(`${mint} claude`), run(`${mint} admin`)]);
-  expect(refused).toMatchObject({ code: 1, stdout: '' });
+  const config = await output(`${mint} claude`, { PHONE_FABRIC_JWT: (await fabric.owner()).jwt });
   expect((await run(`${mint} ext:visitor`)).stderr).toMatch(/outside provider/);
   expect((await admin.listTokens({ subject: 'ext:visitor', status: 'active' })).tokens).toEqual([]);
   const server = JSON.parse(config).mcpServers.phone;

@@ -70,7 +70,7 @@ test('the client reaches every route, and each real answer matches the document'
   const owner = new PhoneFabric({ transport, ...(await admin.issueJwt('team/owner é')) });
   const caveats = { phone_allowed_apps: [COUNTER, 'org.example.fresh'] };
   const { id, token } = await owner.mint({ subject: 'bot', permissions: [...permissions], caveats, budget: 100 });
-  const agent = new PhoneFabric({ transport, token, ...(await admin.issueJwt('bot', { ttl_seconds: 600 })) });
+  const agent = new PhoneFabric({ transport, token, ...(await owner.tokenJwt(id)) });
   await agent.attenuate({ subject: 'helper', budget: 5 });
 
   const phone = await agent.start({ launch: COUNTER, state: 'persistent', observe: 'json' });

@@ -187,10 +187,10 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     await page.getByText('Intact.').waitFor();
   });
 
-  test('an MCP config never holds the JWT of a name that has permissions', async () => {
+  test('an MCP config carries none of the permissions of the agent’s name', async () => {
     const { page } = await signIn(fabric.adminJwt, 'tokens');
     await mint(page, { Agent: 'admin', Apps: '*' });
-    expect((await mcpCredentials(page)).jwt).toContain('PASTE');
+    expect(await clientFor(await mcpCredentials(page)).me()).toMatchObject({ id: 'admin', permissions: [] });
   });
 
   test('follows the system into dark mode', async () => {
@@ -296,9 +296,7 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
 
     await link(page, 'Tokens').click();
     await mint(page, { Agent: 'helper', Apps: NOTES });
-    const { jwt, token } = await mcpCredentials(page);
-    expect(jwt).toContain('PASTE');
-    expect(token).toMatch(/^att_/);
+    expect((await clientFor(await mcpCredentials(page)).me()).token?.issuer).toBe(own.owner.id);
     await button(page, 'Done').click();
     await expect.poll(() => page.locator('.token .name').allTextContents()).toEqual(['helper', own.subject]);
 

@@ -28,7 +28,7 @@ describe('minting', () => {
     const { status, body } = await mint(issuer, request);
     expect([status, body.token]).toEqual([201, expect.stringMatching(/^att_[\w-]{43}$/)]);
     expect(Date.parse(body.expires_at) - Date.parse(body.created_at)).toBe(86_400_000);
-    const { token: _, ...shownLater } = body;
+    const { token: _, jwt: _jwt, ...shownLater } = body;
     expect(await tokenOf(issuer, body.id)).toEqual(shownLater);
   });
 

@@ -52,7 +52,7 @@ export async function open(fabric: Pick<Fabric, 'http'>, holder: Holder, body: o
 export async function delegate(fabric: Fabric, parent: Holder, request: Record<string, any>) {
   const { status, body } = await fabric.http('POST', '/tokens/attenuate', { ...parent, body: request });
   expect(status, JSON.stringify(body)).toBe(201);
-  return { jwt: await fabric.jwtFor(request.subject), token: body.token as string, tokenId: body.id as string };
+  return { jwt: body.jwt as string, token: body.token as string, tokenId: body.id as string };
 }
 
 export function admin(fabric: Fabric, method: string, path: string, body?: object) {

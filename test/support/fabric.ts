@@ -83,9 +83,9 @@ export function principalsAt(url: string, adminJwt: string) {
       budget: 1000,
       ...overrides,
     };
-    const { id, token } = await must('POST', '/tokens', minter.jwt, request);
+    const { id, token, jwt } = await must('POST', '/tokens', minter.jwt, request);
     const { subject } = request;
-    return { owner: minter, subject, jwt: await jwtFor(subject), token: token as string, tokenId: id as string };
+    return { owner: minter, subject, jwt: jwt as string, token: token as string, tokenId: id as string };
   }
 
   return { jwtFor, owner, grant };
