@@ -32,36 +32,49 @@ export interface Transaction extends Queryable {
   send(sql: string | Statement, values?: unknown[]): void;
 }
 
-/** The database could not be reached, or the link broke. */
+/** The database could not be reached, the link broke, or the server takes no writes just now. */
 export class DatabaseUnavailable extends Error {
   override readonly name = 'DatabaseUnavailable';
   /** A transaction's commit was under way, and may have happened. */
   duringCommit = false;
 }
 
-// SQLSTATE classes: connection, transaction rollback, resources, operator intervention; and an idle transaction ended.
-const TRANSIENT_STATES = /^(08|40|53|57|25P03)/;
+const READ_ONLY_STATE = '25006';
+// The SQLSTATE classes for connections, rollbacks, resources and operator intervention, then an idle transaction that
+// was ended, and a write to a read-only server.
+const TRANSIENT_STATES = new RegExp(`^(08|40|53|57|25P03|${READ_ONLY_STATE})`);
+const UNKNOWN_AUTHORITY_CODES = /SELF_SIGNED_CERT|UNABLE_TO_VERIFY_LEAF_SIGNATURE|UNABLE_TO_GET_ISSUER_CERT/;
 
-function classified(error: unknown): unknown {
+/** Why PostgreSQL could not be used, with the remedy when its certificate is the cause. */
+export function connectionProblem({ message, code = '' }: NodeJS.ErrnoException): string {
+  if (!UNKNOWN_AUTHORITY_CODES.test(code)) return message || code;
+  return `${message}. If a private authority signed it, add sslrootcert=/path/to/authority.pem to DATABASE_URL.`;
+}
+
+/** Wraps an error that may pass by itself in `DatabaseUnavailable`, and returns any other as it is. */
+export function classified(error: unknown): unknown {
   if (error instanceof pg.DatabaseError && !TRANSIENT_STATES.test(error.code ?? '')) return error;
-  const { message, code } = error as NodeJS.ErrnoException;
-  return new DatabaseUnavailable(`PostgreSQL is unavailable: ${message || code}`, { cause: error });
+  return new DatabaseUnavailable(`PostgreSQL is unavailable: ${connectionProblem(error as Error)}`, { cause: error });
 }
 
 // Every bigint in the schema stays below 2^53.
 const types = new pg.TypeOverrides();
 types.setTypeParser(pg.types.builtins.INT8, Number);
 
+/** Server settings do not belong here: pg would send them as startup parameters, which PgBouncer refuses. */
 export function connectionConfig(url: string): pg.ClientConfig {
   return {
     connectionString: url,
     application_name: 'phone-fabric',
     connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
     query_timeout: QUERY_TIMEOUT_MS,
-    idle_in_transaction_session_timeout: IDLE_IN_TRANSACTION_TIMEOUT_MS,
     keepAlive: true,
     types,
   };
+}
+
+export async function acceptsWrites(client: pg.ClientBase): Promise<boolean> {
+  return (await client.query('SHOW transaction_read_only')).rows[0].transaction_read_only === 'off';
 }
 
 async function run<Row>(client: pg.ClientBase, sql: string | Statement, values?: unknown[]): Promise<Row[]> {
@@ -77,9 +90,14 @@ function first<Row>([row]: Row[]): Row {
   return row;
 }
 
-/** A pool of pipelined connections. */
+/**
+ * A pool of pipelined connections. After a failover, a connection can stay read-only for as long as it lives, so only
+ * those that are known to take writes are used twice.
+ */
 export class Database implements Queryable {
   private readonly pool: pg.Pool;
+  private writable = new WeakSet<pg.ClientBase>();
+  private readonly used = new WeakSet<pg.ClientBase>();
 
   constructor(
     readonly url: string,
@@ -91,10 +109,15 @@ export class Database implements Queryable {
       max: connections,
       idleTimeoutMillis: 60_000,
       pipeline: true,
+      onConnect: async (client) => {
+        // A broken connection fails its queries and leaves the pool, so its error event needs no action.
+        client.on('error', () => {});
+        const limitIdling = client.query(`SET idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_TIMEOUT_MS}`);
+        const [writable] = await Promise.all([acceptsWrites(client), limitIdling]);
+        if (writable) this.writable.add(client);
+      },
     });
-    // A broken connection fails its queries and leaves the pool; the event itself needs no action.
     this.pool.on('error', () => {});
-    this.pool.on('connect', (client) => client.on('error', () => {}));
   }
 
   query<Row = Record<string, unknown>>(sql: string | Statement, values?: unknown[]): Promise<Row[]> {
@@ -126,20 +149,38 @@ export class Database implements Queryable {
     });
   }
 
+  /** Whether the server answers and takes writes. The statement changes nothing, but a read-only server refuses it. */
+  isReady(): Promise<boolean> {
+    return this.query('UPDATE fabric SET paused = paused WHERE false').then(Boolean, () => false);
+  }
+
   close(): Promise<void> {
     return this.pool.end();
   }
 
+  private async checkOut(): Promise<pg.PoolClient> {
+    for (;;) {
+      const client = await this.pool.connect().catch((error) => Promise.reject(classified(error)));
+      if (this.writable.has(client) || !this.used.has(client)) return client;
+      client.release(true);
+    }
+  }
+
   private async withClient<Result>(work: (client: pg.PoolClient) => Promise<Result>): Promise<Result> {
-    const client = await this.pool.connect().catch((error) => Promise.reject(classified(error)));
-    let broken = false;
+    const client = await this.checkOut();
+    this.used.add(client);
     try {
       return await work(client);
     } catch (error) {
-      broken = error instanceof DatabaseUnavailable;
+      if (error instanceof DatabaseUnavailable) {
+        // When one connection has turned read-only, the others lead to the same server.
+        if (error.cause instanceof pg.DatabaseError && error.cause.code === READ_ONLY_STATE)
+          this.writable = new WeakSet();
+        this.writable.delete(client);
+      }
       throw error;
     } finally {
-      client.release(broken);
+      client.release(!this.writable.has(client));
     }
   }
 }

@@ -51,6 +51,14 @@ export class Keyring {
     this.jwtKeys = new Map(trusted.map((key) => [key.id.toString('hex'), key.jwt]));
   }
 
+  get currentId(): Buffer {
+    return this.current.id;
+  }
+
+  has(keyId: Buffer): boolean {
+    return this.keyOf(keyId) !== undefined;
+  }
+
   sign(purpose: string, parts: unknown): Buffer {
     return signWith(this.current, purpose, parts);
   }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
-import { connectionConfig } from './database.js';
+import { acceptsWrites, connectionConfig } from './database.js';
 
 const RECONNECT_MS = 250;
 const PING_MS = 5000;
@@ -61,10 +61,13 @@ export class Listener {
     await client?.end();
   }
 
-  /** Returns when the connection has ended. The ping finds a link that died without a word. */
+  /**
+   * Returns when the connection has ended. The ping ends one whose link died silently, and one to a server that has
+   * turned read-only, because after a failover the notices and locks are on another server.
+   */
   private async hold(client: pg.Client): Promise<void> {
     const end = () => void client.end();
-    const ping = setInterval(() => client.query('SELECT 1').catch(end), PING_MS);
+    const ping = setInterval(() => acceptsWrites(client).then((writable) => writable || end(), end), PING_MS);
     this.stopping.signal.addEventListener('abort', end);
     await new Promise((resolve) => client.once('end', resolve));
     this.stopping.signal.removeEventListener('abort', end);

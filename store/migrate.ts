@@ -1,14 +1,18 @@
 import pg from 'pg';
 import Postgrator from 'postgrator';
-import { connectionConfig, type Queryable } from './database.js';
+import { connectionConfig, connectionProblem, type Queryable } from './database.js';
 import { LOCK } from './locks.js';
 import { packagePath } from './package-path.js';
+import { revokeOtherRoles } from './privileges.js';
+
+const MIGRATIONS_FOLDER = packagePath('store/migrations');
+const VERSION_TABLE = 'schema_version';
 
 function migrator(execQuery: (sql: string) => Promise<{ rows: unknown[] }>): Postgrator {
   return new Postgrator({
     driver: 'pg',
-    migrationPattern: `${packagePath('store/migrations').replaceAll('\\', '/')}/*.sql`,
-    schemaTable: 'schema_version',
+    migrationPattern: `${MIGRATIONS_FOLDER.replaceAll('\\', '/')}/*.sql`,
+    schemaTable: VERSION_TABLE,
     newline: 'LF',
     execQuery,
   });
@@ -26,7 +30,7 @@ async function versionsOf(postgrator: Postgrator) {
 export async function migrate(databaseUrl: string): Promise<{ from: number; to: number }> {
   const client = new pg.Client({ ...connectionConfig(databaseUrl), query_timeout: 0 });
   await client.connect().catch((error: NodeJS.ErrnoException) => {
-    throw new Error(`Cannot reach PostgreSQL at DATABASE_URL: ${error.message || error.code}`);
+    throw new Error(`Cannot reach PostgreSQL at DATABASE_URL: ${connectionProblem(error)}`);
   });
   try {
     await client.query('BEGIN');
@@ -35,6 +39,7 @@ export async function migrate(databaseUrl: string): Promise<{ from: number; to: 
     const postgrator = migrator((sql) => client.query(sql));
     const { stored, known } = await versionsOf(postgrator);
     if (stored < known) await postgrator.migrate();
+    await revokeOtherRoles(client, MIGRATIONS_FOLDER, VERSION_TABLE);
     await client.query('COMMIT');
     return { from: stored, to: known };
   } finally {

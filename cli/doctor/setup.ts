@@ -8,8 +8,9 @@ import { messageOf } from '../../core/errors.js';
 import { type Environment, readSettings, type Settings, temporalConfigSource } from '../../core/settings.js';
 import { Database } from '../../store/database.js';
 import { postgresMajorVersion } from '../../store/diagnostics.js';
-import { requireCurrentSchema } from '../../store/migrate.js';
+import { Keyring } from '../../store/keyring.js';
 import { packagePath } from '../../store/package-path.js';
+import { checkDatabase } from '../../store/startup.js';
 
 const OLDEST_POSTGRES = 15;
 const TEMPORAL_TIMEOUT_MS = 5000;
@@ -41,11 +42,11 @@ async function node(): Promise<string> {
   return process.version;
 }
 
-async function postgres(db: Database): Promise<string> {
+async function postgres(db: Database, settings: Settings): Promise<string> {
   const major = await postgresMajorVersion(db);
   if (major < OLDEST_POSTGRES)
     throw new Error(`this is version ${major}, and the fabric needs ${OLDEST_POSTGRES} or later`);
-  await requireCurrentSchema(db);
+  await checkDatabase({ db, keyring: new Keyring(settings) });
   return `version ${major}, with the current schema`;
 }
 
@@ -77,7 +78,7 @@ export async function checkFabric(env: Environment): Promise<{ results: CheckRes
     return { results: [...results, read, ...['PostgreSQL', 'Temporal'].map((it) => skipped(it, 'needs "settings"'))] };
   }
   const settings = readSettings(env);
-  const database = await check('PostgreSQL', () => withDatabase(settings, postgres));
+  const database = await check('PostgreSQL', () => withDatabase(settings, (db) => postgres(db, settings)));
   results.push(read, database, await check('Temporal', () => temporal(settings)));
   return { results, ...(database.outcome === 'ok' && { settings }) };
 }
