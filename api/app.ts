@@ -63,15 +63,16 @@ export function createApp({ services, dispatcher, callers, metrics, events, mcp 
 
   app.get('/healthz', (_req, res) => send(res, { status: 200, body: { ok: true } }));
   app.get('/readyz', async (_req, res) => {
-    const [database, temporal] = await Promise.all([
-      store.db.query('SELECT').then(Boolean, () => false),
-      workflows.reachable(),
-    ]);
+    const [database, temporal] = await Promise.all([store.db.isReady(), workflows.reachable()]);
     if (database && temporal) return send(res, { status: 200, body: { ok: true, database, temporal } });
-    throw new FabricError('unavailable', `${database ? 'Temporal' : 'PostgreSQL'} is unreachable.`, {
-      database,
-      temporal,
-    });
+    throw new FabricError(
+      'unavailable',
+      database ? 'Temporal is unreachable.' : 'PostgreSQL is unreachable or read-only.',
+      {
+        database,
+        temporal,
+      },
+    );
   });
   app.get('/metrics', async (req, res) => {
     await callers.identify(store.db, { caller: 'admin' }, credentialsOf(req));

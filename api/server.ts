@@ -9,7 +9,7 @@ import type { createMcpEndpoint } from '../mcp/http.js';
 import { Database } from '../store/database.js';
 import { endSessionById } from '../store/end-sessions.js';
 import { Keyring } from '../store/keyring.js';
-import { requireCurrentSchema } from '../store/migrate.js';
+import { joinDatabase } from '../store/startup.js';
 import type { Store } from '../store/store.js';
 import { createApp } from './app.js';
 import { Callers } from './callers.js';
@@ -67,7 +67,7 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
       teardown.add(() => db.close());
       return { db, keyring };
     }) as [Store, Store, Store];
-    await requireCurrentSchema(store.db);
+    await joinDatabase(store);
     const workflows = new SessionWorkflows(settings, log);
     teardown.add(() => workflows.close());
 

@@ -1,16 +1,20 @@
 import type { Action } from '../core/actions.js';
 import type { StartedSession } from '../core/api/resources.js';
-import type { PhoneFabric } from './fabric.js';
-import type { CallOptions, RequestOf } from './methods.js';
+import type { ArgumentsOf, CallOptions, ItemOf, RequestOf, RouteMethods } from './methods.js';
+
+/** What a phone needs of the client that leased it. */
+interface SessionCalls extends Pick<InstanceType<typeof RouteMethods>, 'act' | 'batch' | 'observe' | 'apps' | 'end'> {
+  each(route: 'trace', ...args: ArgumentsOf<'trace'>): AsyncGenerator<ItemOf<'trace'>>;
+}
 
 /** A leased phone. */
 export class Phone {
   readonly id: string;
-  readonly #fabric: PhoneFabric;
+  readonly #fabric: SessionCalls;
 
   /** `session` is the answer to the start: the caveats, the budget and the first screen. */
   constructor(
-    fabric: PhoneFabric,
+    fabric: SessionCalls,
     readonly session: StartedSession,
   ) {
     this.#fabric = fabric;

@@ -1,5 +1,7 @@
+import { closest } from 'fastest-levenshtein';
 import * as z from 'zod';
 import { MAX_TTL_SECONDS } from './caveats.js';
+import { invalidRequest } from './errors.js';
 import { shortName } from './fields.js';
 import { validate } from './validate.js';
 
@@ -65,12 +67,43 @@ const schema = z
     message: 'set it together with PHONE_JWT_ISSUER and PHONE_JWT_AUDIENCE, or set none of them',
   });
 
+const KNOWN_NAMES = [
+  ...Object.keys(schema.shape),
+  // The command line, the local stack and compose.yaml read these.
+  'PHONE_FABRIC_URL',
+  'PHONE_FABRIC_JWT',
+  'PHONE_FABRIC_TOKEN',
+  'PHONE_FABRIC_APK_DIR',
+  'PHONE_FABRIC_CACHE_DIR',
+  'PHONE_FABRIC_DATA_DIR',
+  'PHONE_POSTGRES_BIN_DIR',
+  'PHONE_TEMPORAL_BIN',
+  'PHONE_PUBLISH',
+];
+const TEST_VARIABLE = /^PHONE_(TEST_|RECORD_HISTORIES$)/;
+
+/** Kubernetes gives each pod NAME_SERVICE_HOST, NAME_PORT and more for every service, such as one named phone-fabric. */
+function describesService(name: string, names: string[]): boolean {
+  const service = /^(.+?)_(SERVICE_HOST$|SERVICE_PORT|PORT($|_\d))/.exec(name)?.[1];
+  return service !== undefined && names.includes(`${service}_SERVICE_HOST`);
+}
+
+/** A misspelt limit would otherwise silently not apply. */
+function refuseUnknownNames(names: string[]): void {
+  for (const name of names.filter((it) => /^PHONE_/i.test(it))) {
+    if (KNOWN_NAMES.includes(name) || TEST_VARIABLE.test(name) || describesService(name, names)) continue;
+    const nearest = closest(name.toUpperCase(), KNOWN_NAMES);
+    throw invalidRequest(name, `there is no such setting. The nearest is ${nearest}. Correct it, or unset it.`);
+  }
+}
+
 /** `temporalEnv` holds Temporal's standard variables, for its own configuration loader. */
 export type Settings = z.output<typeof schema> & { temporalEnv: Record<string, string> };
 
 /** Reads the settings of `api` and `worker`. A blank variable counts as unset. */
 export function readSettings(env: Environment): Settings {
   const given = Object.entries(env).flatMap(([name, value]) => (value?.trim() ? [[name, value.trim()] as const] : []));
+  refuseUnknownNames(given.map(([name]) => name));
   return {
     ...validate(schema, Object.fromEntries(given)),
     temporalEnv: Object.fromEntries(given.filter(([name]) => name.startsWith('TEMPORAL_'))),

@@ -1,4 +1,8 @@
-/** Undoes a start-up in reverse order, once, and carries on past a step that fails. */
+import { messageOf } from './errors.js';
+
+const joined = (errors: unknown[]) => errors.map(messageOf).join('; ');
+
+/** Undoes a start-up in reverse order, once. It carries on past a step that fails, and then rejects with every failure. */
 export class Teardown {
   private readonly steps: (() => unknown)[] = [];
   private done: Promise<void> | undefined;
@@ -9,7 +13,9 @@ export class Teardown {
     try {
       return await start(teardown);
     } catch (error) {
-      await teardown.run();
+      await teardown.run().catch((failure) => {
+        throw new AggregateError([error, failure], joined([error, failure]));
+      });
       throw error;
     }
   }
@@ -19,9 +25,19 @@ export class Teardown {
   }
 
   run(): Promise<void> {
-    this.done ??= (async () => {
-      for (const step of this.steps) await Promise.allSettled([(async () => step())()]);
-    })();
+    this.done ??= this.runSteps();
     return this.done;
+  }
+
+  private async runSteps(): Promise<void> {
+    const failures: unknown[] = [];
+    for (const step of this.steps) {
+      try {
+        await step();
+      } catch (error) {
+        failures.push(error);
+      }
+    }
+    if (failures.length > 0) throw new AggregateError(failures, `Could not stop cleanly: ${joined(failures)}`);
   }
 }

@@ -22,7 +22,7 @@ export const newSecret = () => randomBytes(32).toString('hex');
 /** The settings in force, checked before anything starts. DATABASE_URL and TEMPORAL_* are never among them. */
 export async function chooseSettings({ port = DEFAULT_PORT, devices, env }: DevChoices) {
   const given = Object.entries({ ...process.env, ...env }).flatMap(([name, value]) =>
-    /^(PHONE_|ANDROID_ADB_SERVER_PORT$)/.test(name) && !CALLER_VARIABLES.includes(name) && value?.trim()
+    /^(PHONE_|ANDROID_ADB_SERVER_PORT$)/i.test(name) && !CALLER_VARIABLES.includes(name) && value?.trim()
       ? [[name, value.trim()] as const]
       : [],
   );

@@ -11,7 +11,7 @@ ALTER TABLE workers
   ADD reaches_temporal boolean NOT NULL DEFAULT true;
 
 -- The workers that may be given new sessions, and may lead. When none reaches Temporal, the fault is Temporal's and all count.
-CREATE VIEW serving_workers AS
+CREATE OR REPLACE VIEW serving_workers AS
   SELECT id, host FROM workers
   WHERE id IN (SELECT id FROM responsive_workers)
     AND (reaches_temporal OR NOT EXISTS (SELECT FROM responsive_workers JOIN workers USING (id) WHERE reaches_temporal));
