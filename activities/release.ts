@@ -1,8 +1,9 @@
 import { FabricError, messageOf } from '../core/errors.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import { beginCleaning, type DirtyDevice, endCleaning } from '../store/device-maintenance.js';
-import { readLease } from '../store/ledger.js';
-import { type Host, settleAbandonedStep } from './step/run-command.js';
+import { readSessionState } from '../store/session-state.js';
+import { settleAbandonedStep } from './advance.js';
+import type { Host } from './host.js';
 
 const CLEANING_DEADLINE_MS = 10 * 60_000;
 
@@ -10,7 +11,8 @@ const CLEANING_DEADLINE_MS = 10 * 60_000;
 export async function releasePhone(host: Host, device: DirtyDevice): Promise<void> {
   const { db } = host.store;
   if (device.step_open) {
-    const lease = device.step_abandoned && device.session_id ? await readLease(db, device.session_id) : undefined;
+    const lease =
+      device.step_abandoned && device.session_id ? await readSessionState(db, device.session_id) : undefined;
     if (lease) await settleAbandonedStep(host, lease);
     return;
   }

@@ -4,7 +4,7 @@ import pTimeout from 'p-timeout';
 import type { Logger } from 'pino';
 import { FabricError, outcomeUnknown, unavailable } from '../core/errors.js';
 import { sessionEnded } from '../core/lifecycle.js';
-import type { Outcome } from '../core/plan.js';
+import type { TaskResult } from '../core/plan.js';
 import { type Progress, readProgress, withdraw } from '../store/commands.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
@@ -16,7 +16,7 @@ const COLLECT_RETRY_MS = 200;
 const ROW_KEPT_MS = 60_000;
 const WAITING_FOR_EACH_IN_FLIGHT = 3;
 
-const NOTHING_KNOWN: Progress = { finished: false, outcomes: [] };
+const NOTHING_KNOWN: Progress = { finished: false, results: [] };
 
 /** Sends stored commands to their workflows, a bounded number at a time, and gets each an answer or withdraws it. */
 export class CommandClient {
@@ -43,14 +43,17 @@ export class CommandClient {
   }
 
   /** Returns the result of each task that ran. If the call was cut short, the last result says so. */
-  async deliver(delivery: Delivery): Promise<Outcome[]> {
+  async deliver(delivery: Delivery): Promise<TaskResult[]> {
     const pending = delivery.finished ? undefined : await this.sendAndWait(delivery);
     const progress = await this.readOrWithdraw(delivery.commandId).catch(() => NOTHING_KNOWN);
-    if (progress?.finished) return progress.outcomes;
+    if (progress?.finished && progress.results.length > 0) return progress.results;
     if (!progress && pending && Date.now() - pending.renewedAt < ROW_KEPT_MS)
       throw pending.endReason ? sessionEnded(pending.endReason) : unavailable('No worker took the call in time.');
-    const lost = outcomeUnknown('The fabric lost touch with the call.').toFailure();
-    return [...(progress?.outcomes ?? []), { ok: false, ...lost }];
+    const cause = progress?.finished
+      ? 'This call ran once, and its answer is no longer kept.'
+      : 'The fabric lost touch with the call.';
+    const lost = outcomeUnknown(cause).toFailure();
+    return [...(progress?.results ?? []), { ok: false, ...lost }];
   }
 
   private async sendAndWait(delivery: Delivery): Promise<PendingCommand> {

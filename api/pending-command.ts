@@ -97,7 +97,7 @@ export class PendingCommand {
     if (!state.finished && !state.admitted) this.endReason = state.end_reason;
     if (state.finished || this.endReason) return this.stopWaiting();
     // A call that waits behind a healthy one is not late, however long that one takes.
-    if (state.in_hand || state.seq !== (this.lastSeq ?? state.seq)) this.patience.refresh();
+    if (state.running || state.seq !== (this.lastSeq ?? state.seq)) this.patience.refresh();
     this.lastSeq = state.seq;
   }
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { Permission } from './caveats.js';
 import { count, packageName, text } from './fields.js';
 import { EVERYDAY_KEYS } from './keys.js';
 
@@ -38,77 +39,137 @@ const position = z.union([z.strictObject({ x: coordinate, y: coordinate }), z.tu
 });
 const uri = text(8000).regex(/^[A-Za-z][A-Za-z0-9+.-]*:/, 'must start with a scheme, such as https:');
 
-const action = <Type extends string, Shape extends z.ZodRawShape>(type: Type, description: string, shape: Shape) =>
+/** What the fabric must know about a step, besides its fields. None is optional, so that none can be forgotten. */
+export interface Traits<Fields> {
+  /** The permissions that it needs besides phone.use. */
+  needs: Permission[];
+  /** An action is an input to the phone, and counts toward phone_max_actions. A look only reads. */
+  costs: 'start' | 'action' | 'look';
+  /** `screen` acts on whatever is showing. `phone` means the same whatever is showing. */
+  changes: 'nothing' | 'screen' | 'phone';
+  /** A long step runs as a heartbeating activity, so that it holds up no signal or timer. */
+  long: boolean | ((fields: Fields) => boolean);
+}
+
+/** `argument` is the field that the command line fills from the word after the action's name. */
+export function defineAction<Schema extends z.ZodObject>(
+  schema: Schema,
+  traits: Traits<z.infer<Schema>> & { argument: keyof z.infer<Schema> | null },
+) {
+  return { schema, ...traits };
+}
+
+const fields = <Type extends string, Shape extends z.ZodRawShape>(type: Type, description: string, shape: Shape) =>
   z.strictObject({ type: z.literal(type), ...shape }).describe(description);
 
 const onPackage = <Type extends string>(type: Type, description: string) =>
-  action(type, description, { package: packageName.optional(), target: packageName.optional() }).refine(
+  fields(type, description, { package: packageName.optional(), target: packageName.optional() }).refine(
     (it) => (it.package ?? it.target) !== undefined && (it.package ?? it.target) === (it.target ?? it.package),
     { path: ['package'], message: 'name one package, such as com.example.notes' },
   );
 
-/** The one definition of each action. Validation, types, OpenAPI and the MCP tools come from here. */
+const ON_SCREEN = { needs: [], costs: 'action', changes: 'screen', long: false } satisfies Traits<unknown>;
+const ON_PHONE = { ...ON_SCREEN, changes: 'phone' } satisfies Traits<unknown>;
+export const READING = { needs: [], costs: 'look', changes: 'nothing', long: false } satisfies Traits<unknown>;
+
+/** The one definition of each action. Validation, types, OpenAPI, the MCP tools and the command line come from here. */
 export const ACTIONS = {
-  launch: onPackage('launch', 'Open an app'),
-  stop: onPackage('stop', 'Force-stop an app'),
-  uninstall: onPackage('uninstall', 'Remove an app'),
-  tap: action('tap', 'Tap', { target: targetSchema }),
-  long_press: action('long_press', 'Press and hold', { target: targetSchema }),
-  type: action('type', 'Type into the target, or else the focused field', {
-    text: text(10_000),
-    target: targetSchema.optional(),
-    replace: z.boolean().optional().describe('Clear the field first'),
-    submit: z.boolean().optional().describe('Press Enter afterwards'),
+  launch: defineAction(onPackage('launch', 'Open an app'), { ...ON_PHONE, argument: 'package' }),
+  stop: defineAction(onPackage('stop', 'Force-stop an app'), { ...ON_PHONE, argument: 'package' }),
+  uninstall: defineAction(onPackage('uninstall', 'Remove an app'), {
+    ...ON_PHONE,
+    needs: ['phone.install'],
+    argument: 'package',
   }),
-  swipe: action('swipe', 'Move a finger in a direction, or from one point to another', {
-    direction: direction.optional(),
-    target: targetSchema.optional(),
-    from: position.optional(),
-    to: position.optional(),
-    of: frame.optional(),
-  }).refine((it) => (it.direction ? !(it.from || it.to || it.of) : it.from && it.to && it.target === undefined), {
-    path: ['direction'],
-    message: 'give direction (and optionally target), or from and to (and optionally of)',
+  tap: defineAction(fields('tap', 'Tap', { target: targetSchema }), { ...ON_SCREEN, argument: 'target' }),
+  long_press: defineAction(fields('long_press', 'Press and hold', { target: targetSchema }), {
+    ...ON_SCREEN,
+    argument: 'target',
   }),
-  scroll: action('scroll', 'Reveal content in a direction; with until, repeat until it appears', {
-    direction,
-    target: targetSchema.optional(),
-    until: selectorSchema.optional(),
-  }),
-  key: action('key', 'Press a key', {
-    key: z.union([text(40).min(1), count(0, 1000)]).describe(EVERYDAY_KEYS.join(', ')),
-  }),
-  back: action('back', 'Go back', {}),
-  home: action('home', 'Go to the home screen', {}),
-  wait: action('wait', 'Wait until text or a target appears, or is gone', {
-    text: label.optional(),
-    target: targetSchema.optional(),
-    gone: z.boolean().optional(),
-    timeout: count(0, MAX_WAIT_MS).optional().describe(`Milliseconds. Default ${DEFAULT_WAIT_MS}`),
-  })
-    .refine((it) => (it.text === undefined) !== (it.target === undefined), {
-      path: ['text'],
-      message: 'give either text or target',
-    })
-    .refine((it) => !(typeof it.target === 'object' && 'x' in it.target), {
-      path: ['target'],
-      message: 'a point is always there: give a ref or a selector',
+  type: defineAction(
+    fields('type', 'Type into the target, or else the focused field', {
+      text: text(10_000),
+      target: targetSchema.optional(),
+      replace: z.boolean().optional().describe('Clear the field first'),
+      submit: z.boolean().optional().describe('Press Enter afterwards'),
     }),
-  open_url: action('open_url', 'Open a URL in the app that handles it', { url: uri, package: packageName.optional() }),
-  intent: action('intent', 'Start an activity with a raw intent', {
-    action: text(255).regex(/^[A-Za-z][\w.]*$/, 'must be an intent action, such as android.intent.action.SEND'),
-    data: uri.optional(),
-    package: packageName.optional(),
-    extras: z
-      .record(text(255).min(1), z.union([text(8000), z.number(), z.boolean()]))
-      .refine((extras) => Object.keys(extras).length <= 50, 'at most 50 extras')
-      .optional(),
-  }),
-  install: action('install', 'Install an APK that was uploaded beforehand', { upload: text(100).min(1) }),
+    { ...ON_SCREEN, argument: 'text' },
+  ),
+  swipe: defineAction(
+    fields('swipe', 'Move a finger in a direction, or from one point to another', {
+      direction: direction.optional(),
+      target: targetSchema.optional(),
+      from: position.optional(),
+      to: position.optional(),
+      of: frame.optional(),
+    }).refine((it) => (it.direction ? !(it.from || it.to || it.of) : it.from && it.to && it.target === undefined), {
+      path: ['direction'],
+      message: 'give direction (and optionally target), or from and to (and optionally of)',
+    }),
+    { ...ON_SCREEN, argument: 'direction' },
+  ),
+  scroll: defineAction(
+    fields('scroll', 'Reveal content in a direction; with until, repeat until it appears', {
+      direction,
+      target: targetSchema.optional(),
+      until: selectorSchema.optional(),
+    }),
+    { ...ON_SCREEN, long: (it) => it.until !== undefined, argument: 'direction' },
+  ),
+  key: defineAction(
+    fields('key', 'Press a key', {
+      key: z.union([text(40).min(1), count(0, 1000)]).describe(EVERYDAY_KEYS.join(', ')),
+    }),
+    { ...ON_SCREEN, argument: 'key' },
+  ),
+  back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, argument: null }),
+  home: defineAction(fields('home', 'Go to the home screen', {}), { ...ON_PHONE, argument: null }),
+  wait: defineAction(
+    fields('wait', 'Wait until text or a target appears, or is gone', {
+      text: label.optional(),
+      target: targetSchema.optional(),
+      gone: z.boolean().optional(),
+      timeout: count(0, MAX_WAIT_MS).optional().describe(`Milliseconds. Default ${DEFAULT_WAIT_MS}`),
+    })
+      .refine((it) => (it.text === undefined) !== (it.target === undefined), {
+        path: ['text'],
+        message: 'give either text or target',
+      })
+      .refine((it) => !(typeof it.target === 'object' && 'x' in it.target), {
+        path: ['target'],
+        message: 'a point is always there: give a ref or a selector',
+      }),
+    { ...READING, long: true, argument: 'text' },
+  ),
+  open_url: defineAction(
+    fields('open_url', 'Open a URL in the app that handles it', { url: uri, package: packageName.optional() }),
+    { ...ON_PHONE, argument: 'url' },
+  ),
+  intent: defineAction(
+    fields('intent', 'Start an activity with a raw intent', {
+      action: text(255).regex(/^[A-Za-z][\w.]*$/, 'must be an intent action, such as android.intent.action.SEND'),
+      data: uri.optional(),
+      package: packageName.optional(),
+      extras: z
+        .record(text(255).min(1), z.union([text(8000), z.number(), z.boolean()]))
+        .refine((extras) => Object.keys(extras).length <= 50, 'at most 50 extras')
+        .optional(),
+    }),
+    { ...ON_PHONE, needs: ['phone.intent'], argument: 'action' },
+  ),
+  install: defineAction(
+    fields('install', 'Install an APK that was uploaded beforehand', { upload: text(100).min(1) }),
+    {
+      ...ON_PHONE,
+      needs: ['phone.install'],
+      long: true,
+      argument: 'upload',
+    },
+  ),
 };
 
 export type ActionType = keyof typeof ACTIONS;
-export type ActionOf<Type extends ActionType> = z.infer<(typeof ACTIONS)[Type]>;
+export type ActionOf<Type extends ActionType> = z.infer<(typeof ACTIONS)[Type]['schema']>;
 export type Action = ActionOf<ActionType>;
 export type Selector = z.infer<typeof selectorSchema>;
 export type PointTarget = z.infer<typeof pointSchema>;
@@ -119,7 +180,7 @@ export const screenFormat = z.enum(['text', 'json']);
 export type ScreenFormat = z.infer<typeof screenFormat>;
 
 function anyActionWith<Extra extends z.ZodRawShape>(extra: Extra) {
-  const options = Object.values(ACTIONS).map((schema: z.ZodObject) =>
+  const options = Object.values(ACTIONS).map(({ schema }: { schema: z.ZodObject }) =>
     schema.safeExtend(extra as Record<string, never>).describe(schema.description ?? ''),
   );
   const union = z.discriminatedUnion('type', options as unknown as [z.ZodObject], {

@@ -1,16 +1,6 @@
-import type { Caveats, Permission } from './caveats.js';
-import { type ErrorCode, type ErrorDetails, FabricError } from './errors.js';
+import type { Permission } from './caveats.js';
+import { Denial } from './errors.js';
 import type { Settings } from './settings.js';
-
-/** A refusal by a check. It costs nothing, and is audited with its `reason`. */
-export class Denial extends FabricError {
-  readonly reason: string;
-
-  constructor(code: ErrorCode, about: string | null, message: string, details?: ErrorDetails) {
-    super(code, message, details);
-    this.reason = about === null ? code : `${code}:${about}`;
-  }
-}
 
 /** The operator's rules, fixed by the API when it takes a call. */
 export interface Policy {
@@ -60,24 +50,4 @@ export function suspension(): Denial {
 export function permissionDenial(effective: EffectivePermissions, mode: Policy['mode']): Denial | undefined {
   if (effective.suspended) return suspension();
   return mode === 'enforce' && !hasPermission(effective, 'phone.use') ? lacking('phone.use') : undefined;
-}
-
-export function actionsRemaining(caveats: Caveats, used: number): number | null {
-  return caveats.phone_max_actions === undefined ? null : caveats.phone_max_actions - used;
-}
-
-export function ceilingDenial(caveats: Caveats, used: number): Denial | undefined {
-  if (actionsRemaining(caveats, used) !== 0) return undefined;
-  const message = `This session has taken its ${caveats.phone_max_actions} actions. You can still look, or end it.`;
-  return new Denial('max_actions', null, message, { max_actions: caveats.phone_max_actions });
-}
-
-export function appDenial(caveats: Caveats, app: string | null): Denial {
-  const allowed = caveats.phone_allowed_apps;
-  const subject = app === null ? 'The app in front cannot be told, so it' : app;
-  const advice =
-    allowed.length > 0 ? `Use launch to open one of: ${allowed.slice(0, 20).join(', ')}.` : 'It allows no apps.';
-  return new Denial('app_not_allowed', app ?? 'unknown', `${subject} is outside this lease. ${advice}`, {
-    package: app,
-  });
 }

@@ -75,6 +75,26 @@ export class FabricError extends Error {
   }
 }
 
+/** A refusal by a check. It costs nothing, and is audited with its `reason`. */
+export class Denial extends FabricError {
+  readonly reason: string;
+
+  constructor(code: ErrorCode, about: string | null, message: string, details?: ErrorDetails) {
+    super(code, message, details);
+    this.reason = about === null ? code : `${code}:${about}`;
+  }
+
+  toRefusal(): Refusal {
+    return { failure: this.toFailure(), reason: this.reason };
+  }
+}
+
+/** A denial as plain data. */
+export interface Refusal {
+  failure: Failure;
+  reason: string;
+}
+
 /** One answer for "not yours" and "no such id", so that ids cannot be probed. */
 export function forbidden(what: string): FabricError {
   return new FabricError('forbidden', `No such ${what} is accessible with these credentials. Check the id.`);
@@ -100,6 +120,20 @@ export function outcomeUnknown(cause: string): FabricError {
 
 export function unavailable(cause: string): FabricError {
   return new FabricError('unavailable', `${cause} Nothing ran, and nothing will: send the call again shortly.`);
+}
+
+// Each of these, by itself, tells the caller to send the same call again.
+const INVITES_RESENDING: ErrorCode[] = ['unavailable', 'device_offline', 'device_locked', 'device_error'];
+
+/** The error of a batch that stopped at `cause`. Sending all of it again would repeat the steps that have `results`. */
+export function batchError(cause: Failure, results: unknown[]): FabricError {
+  const details = { ...cause.details, results };
+  if (results.length === 0 || !INVITES_RESENDING.includes(cause.error)) {
+    return new FabricError(cause.error, cause.message, details);
+  }
+  const done = results.length;
+  const message = `The batch stopped with ${cause.error} after ${done} of its steps had run. Do not repeat those: look at the screen, then send the steps from index ${done} on.`;
+  return new FabricError('partly_done', message, { ...details, cause: cause.error, resume_at: done });
 }
 
 export function messageOf(error: unknown): string {

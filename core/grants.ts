@@ -1,5 +1,5 @@
 import type { Attenuate, Mint } from './api/requests.js';
-import type { Caveats, Permission } from './caveats.js';
+import { atMost, type Caveats, compareCaveats, type Permission, within } from './caveats.js';
 import { FabricError } from './errors.js';
 
 export const MAX_CHAIN_DEPTH = 16;
@@ -36,10 +36,6 @@ function childExpiryMs(parent: Grant, seconds: number | undefined, nowMs: number
   return sameLifetime ? Math.min(wanted, parent.expiresAtMs) : wanted;
 }
 
-type Limit = number | null | undefined;
-const atMost = (child: Limit, parent: Limit) => (child ?? Infinity) <= (parent ?? Infinity);
-const within = (child: readonly string[], parent: readonly string[]) => child.every((it) => parent.includes(it));
-
 /**
  * Derives a child's grant. `parent.budget` and `parent.maxUses` are what the parent has left.
  * `parentDeviceIds` are the phones that the parent's kinds and labels stand for.
@@ -58,23 +54,14 @@ export function attenuateGrant(
     createdAtMs: nowMs,
     expiresAtMs: childExpiryMs(parent, request.expires_in_seconds, nowMs),
   };
-  const [mine, theirs] = [child.caveats, parent.caveats];
-  const apps = theirs.phone_allowed_apps;
-  const devices = theirs.phone_devices;
-  // biome-ignore format: one line an axis
-  const axes: [axis: string, holds: boolean, parentAllows: unknown][] = [
+  const axes: [axis: string, narrows: boolean, parentAllows: unknown][] = [
     ['permissions', within(child.permissions, parent.permissions), parent.permissions],
-    ['phone_allowed_apps', apps.includes('*') || within(mine.phone_allowed_apps, apps), apps],
-    ['phone_max_actions', atMost(mine.phone_max_actions, theirs.phone_max_actions), theirs.phone_max_actions],
-    ['phone_no_screenshot', !theirs.phone_no_screenshot || mine.phone_no_screenshot === true, true],
-    ['phone_ttl_seconds', atMost(mine.phone_ttl_seconds, theirs.phone_ttl_seconds), theirs.phone_ttl_seconds],
-    ['phone_devices', !devices || (!!mine.phone_devices && within(mine.phone_devices, [...devices, ...parentDeviceIds])), devices],
-    ['phone_max_sessions', atMost(mine.phone_max_sessions, theirs.phone_max_sessions), theirs.phone_max_sessions],
+    ...compareCaveats(child.caveats, parent.caveats, { parentDeviceIds }),
     ['budget', atMost(child.budget, parent.budget), parent.budget],
     ['max_uses', atMost(child.maxUses, parent.maxUses), parent.maxUses],
     ['expires_in_seconds', child.expiresAtMs <= parent.expiresAtMs, Math.floor((parent.expiresAtMs - nowMs) / 1000)],
   ];
-  const loose = axes.find(([, holds]) => !holds);
+  const loose = axes.find(([, narrows]) => !narrows);
   if (!loose) return child;
   const [axis, , parentAllows] = loose;
   throw new FabricError(

@@ -23,7 +23,7 @@ export const MAX_DENIALS = 1000;
 
 const ADVICE: Record<EndReason, string> = {
   agent: 'This session was ended. Start a new one to go on.',
-  too_many_denials: `This session was ended after ${MAX_DENIALS} denials. Stay within the token's caveats.`,
+  too_many_denials: `This session was ended after ${MAX_DENIALS} denials and free errors. Stay within the token's caveats.`,
   device_lost: "This session's phone was lost. Start a new session to go on.",
   start_failed: 'This session never opened. Start a new one.',
   ttl: "This session's time ran out. Start a new one to go on.",

@@ -1,4 +1,4 @@
-import type { Action, ScreenFormat } from './actions.js';
+import { ACTIONS, type Action, READING, type ScreenFormat, type Traits } from './actions.js';
 import type { StepResult } from './api/resources.js';
 import type { Policy } from './checks.js';
 import type { Failure } from './errors.js';
@@ -8,11 +8,25 @@ export interface LookTask {
   format: ScreenFormat;
   /** The longest side of the screenshot, when one is wanted. */
   screenshotSide?: number;
-  /** Follows an action, so it waits for the screen to settle. */
+  /** The look follows an action, so it waits for the screen to settle. */
   attached?: true;
 }
 
+/** One thing that a call asks for. Most tasks take one step, and a scroll may take several. */
 export type Task = Action | LookTask | { type: 'start' } | { type: 'apps' };
+export type TaskOf<Type extends Task['type']> = Extract<Task, { type: Type }>;
+
+const TRAITS: { [Type in Task['type']]: Traits<TaskOf<Type>> } = {
+  ...ACTIONS,
+  start: { needs: [], costs: 'start', changes: 'phone', long: false },
+  observe: READING,
+  apps: READING,
+};
+
+export function traitsOf(task: Task) {
+  const { long, ...traits } = TRAITS[task.type] as Traits<Task>;
+  return { ...traits, long: typeof long === 'function' ? long(task) : long };
+}
 
 /** One call, as the API hands it to a worker: through the database, encrypted. */
 export interface Plan {
@@ -21,21 +35,15 @@ export interface Plan {
   tasks: Task[];
 }
 
-/** How one task went. A look's result carries its tree. */
-export type Outcome = StepResult | (Failure & { ok: false; denied?: true });
+export type TaskResult = StepResult | (Failure & { ok: false; denied?: true });
 
 export function attachedLook(format: ScreenFormat | undefined): LookTask[] {
   return format ? [{ type: 'observe', format, attached: true }] : [];
 }
 
 /** The first failure stops a plan, except that a session whose first launch fails still opens. */
-export function planFinished(plan: Plan, outcomes: Outcome[]): boolean {
-  if (outcomes.length === plan.tasks.length) return true;
-  const firstLaunch = plan.tasks[0]?.type === 'start' && outcomes.length === 2;
-  return outcomes.at(-1)?.ok === false && !firstLaunch;
-}
-
-/** Long plans run as heartbeating activities, so that they hold up no signal or timer. */
-export function planIsLong(plan: Plan): boolean {
-  return plan.tasks.some((it) => it.type === 'wait' || it.type === 'install' || (it.type === 'scroll' && it.until));
+export function planFinished(plan: Plan, results: TaskResult[]): boolean {
+  if (results.length === plan.tasks.length) return true;
+  const firstLaunch = plan.tasks[0]?.type === 'start' && results.length === 2;
+  return results.at(-1)?.ok === false && !firstLaunch;
 }

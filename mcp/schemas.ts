@@ -19,7 +19,7 @@ export function toolSchemaOf(schema: z.ZodType): ToolSchema {
   return slimmed as ToolSchema;
 }
 
-const actions = Object.entries(ACTIONS).map(([type, schema]) => {
+const actions = Object.entries(ACTIONS).map(([type, { schema }]) => {
   const { properties, required = [] } = toolSchemaOf(schema);
   // For launch and its kind, `target` is only another name for `package`, which is then not optional.
   if (properties.package && properties.target)

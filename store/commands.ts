@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { FabricError } from '../core/errors.js';
 import type { EndReason } from '../core/lifecycle.js';
-import type { Outcome, Plan } from '../core/plan.js';
+import type { Plan, TaskResult } from '../core/plan.js';
 import { prepared, type Queryable } from './database.js';
 import type { Keyring } from './keyring.js';
 import type { Store } from './store.js';
@@ -25,11 +25,13 @@ export interface Queued {
   session_id: string;
 }
 
-export const outcomesContext = (commandId: string) => `outcomes ${commandId}`;
+export const resultsContext = (commandId: string) => `outcomes ${commandId}`;
 export const planContext = (commandId: string, sessionId: string) => `plan ${commandId} ${sessionId}`;
 
 // A keyed call is kept for as long as a retry could still act, and a little longer so that it gets its answer.
-const ENQUEUE = prepared(`
+const ENQUEUE = prepared(
+  'enqueue_command',
+  `
   WITH session AS (
     SELECT expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason
     FROM sessions WHERE id = $2 AND token_id = $3
@@ -40,7 +42,8 @@ const ENQUEUE = prepared(`
     FROM session WHERE end_reason IS NULL AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
     ON CONFLICT DO NOTHING RETURNING 1
   )
-  SELECT end_reason, EXISTS (SELECT FROM added) AS added FROM session`);
+  SELECT end_reason, EXISTS (SELECT FROM added) AS added FROM session`,
+);
 
 /** Undefined when the session is not this token's. Not `added` when it has ended, is busy, or has seen the key. */
 export async function enqueue(
@@ -62,8 +65,11 @@ export async function enqueue(
   return row && { ...row, id, session_id: sessionId };
 }
 
-const FIND_BY_KEY = prepared(`
-  SELECT id, session_id, digest, finished FROM commands WHERE key_scope = $1 AND idempotency_key = $2`);
+const FIND_BY_KEY = prepared(
+  'find_command_by_key',
+  `
+  SELECT id, session_id, digest, finished FROM commands WHERE key_scope = $1 AND idempotency_key = $2`,
+);
 
 /** The call that was made earlier under this key, if any. */
 export async function findByKey(db: Queryable, keyring: Keyring, { scope, key, request }: Idempotency) {
@@ -77,16 +83,16 @@ export async function findByKey(db: Queryable, keyring: Keyring, { scope, key, r
 
 export interface Progress {
   finished: boolean;
-  outcomes: Outcome[];
+  results: TaskResult[];
 }
 
 type ProgressRow = { finished: boolean; outcomes: Buffer | null };
 
 export function progressOf(keyring: Keyring, id: string, row: ProgressRow): Progress {
-  return { finished: row.finished, outcomes: row.outcomes ? keyring.decrypt(row.outcomes, outcomesContext(id)) : [] };
+  return { finished: row.finished, results: row.outcomes ? keyring.decrypt(row.outcomes, resultsContext(id)) : [] };
 }
 
-const READ = prepared('SELECT finished, outcomes FROM commands WHERE id = $1');
+const READ = prepared('read_command_progress', 'SELECT finished, outcomes FROM commands WHERE id = $1');
 
 export async function readProgress({ db, keyring }: Store, id: string): Promise<Progress | undefined> {
   const [row] = await db.query<ProgressRow>(READ, [id]);
@@ -94,18 +100,21 @@ export async function readProgress({ db, keyring }: Store, id: string): Promise<
 }
 
 // A renewal can arrive after its caller has been answered, so it never revives a call that lapsed before it began.
-const RENEW = prepared(`
+const RENEW = prepared(
+  'renew_command',
+  `
   UPDATE commands c SET wanted_until = CASE
     WHEN c.admitted OR c.wanted_until > clock_timestamp() THEN clock_timestamp() + ${WANTED_FOR} ELSE c.wanted_until END
   FROM sessions s WHERE c.id = $1 AND s.id = c.session_id
   RETURNING c.finished, c.admitted, s.seq, s.end_reason,
     EXISTS (
       SELECT FROM workers w WHERE seen_at > now() - interval '3 seconds' AND s.id = ANY (running_sessions) AND worker_connected(w.id)
-    ) AS in_hand`);
+    ) AS running`,
+);
 
 /** Says that the caller is still waiting, and reports whether the session is getting anywhere. */
 export async function renew(db: Queryable, id: string) {
-  type Row = { finished: boolean; admitted: boolean; seq: number; end_reason: EndReason | null; in_hand: boolean };
+  type Row = { finished: boolean; admitted: boolean; seq: number; end_reason: EndReason | null; running: boolean };
   return (await db.query<Row>(RENEW, [id]))[0];
 }
 
@@ -122,18 +131,24 @@ export function withdraw({ db, keyring }: Store, id: string): Promise<Progress |
   });
 }
 
-const ABANDONED_STARTS = prepared(`
+const ABANDONED_STARTS = prepared(
+  'abandoned_starts',
+  `
   SELECT id, root_id FROM sessions s WHERE end_reason IS NULL AND seq = 0 AND NOT EXISTS (
-    SELECT FROM commands WHERE session_id = s.id AND NOT finished AND wanted_until > now())`);
+    SELECT FROM commands WHERE session_id = s.id AND NOT finished AND wanted_until > now())`,
+);
 
 /** Sessions that hold a phone, though their start was never admitted and no caller waits for it any more. */
 export function abandonedStarts(db: Queryable) {
   return db.query<{ id: string; root_id: string }>(ABANDONED_STARTS);
 }
 
-const AWAITED_SESSIONS = prepared(`
+const AWAITED_SESSIONS = prepared(
+  'awaited_sessions',
+  `
   SELECT id, root_id, token_id, owner, seq FROM sessions WHERE end_reason IS NULL AND id IN (
-    SELECT session_id FROM commands WHERE NOT finished AND NOT admitted AND wanted_until > now())`);
+    SELECT session_id FROM commands WHERE NOT finished AND NOT admitted AND wanted_until > now())`,
+);
 
 /** Live sessions with a call that has yet to begin. */
 export function awaitedSessions(db: Queryable) {

@@ -1,6 +1,6 @@
 import type { SessionFilter } from '../core/api/requests.js';
 import type { Session } from '../core/api/resources.js';
-import { actionsRemaining } from '../core/checks.js';
+import { actionsRemaining } from '../core/caveats.js';
 import { END_REASONS, END_STATUS, workflowIdOf } from '../core/lifecycle.js';
 import { type AccessScope, visibleTo } from './access-scope.js';
 import { STEPS } from './audit.js';

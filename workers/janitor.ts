@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
+import type { Host } from '../activities/host.js';
 import { releasePhone } from '../activities/release.js';
-import type { Host } from '../activities/step/run-command.js';
 import { messageOf } from '../core/errors.js';
 import { androidDevices, dirtyDevices, type HostedDevice, recordHealth } from '../store/device-maintenance.js';
 

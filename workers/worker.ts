@@ -3,9 +3,9 @@ import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { Phones } from '../activities/devices/phones.js';
+import type { Host } from '../activities/host.js';
 import { sessionActivities } from '../activities/session.js';
 import { sharedActivities } from '../activities/shared.js';
-import type { Host } from '../activities/step/run-command.js';
 import { messageOf } from '../core/errors.js';
 import { type Settings, temporalConfigSource } from '../core/settings.js';
 import { Teardown } from '../core/teardown.js';
@@ -140,7 +140,13 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
     if (settings.PHONE_MOCK_DEVICES > 0)
       await registerMockDevices(db, settings.PHONE_HOST, settings.PHONE_MOCK_DEVICES);
     const leaving = new AbortController();
-    const host = { store, phones, worker: await registerWorker(db, settings.PHONE_HOST), leaving: leaving.signal, log };
+    const host = {
+      store,
+      phones,
+      worker: await registerWorker(db, settings.PHONE_HOST),
+      shutdownSignal: leaving.signal,
+      log,
+    };
     const runningCommands = new Map<string, Promise<unknown>>();
     await startChores(host, settings, new Client(temporal), runningCommands, teardown);
 

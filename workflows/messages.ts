@@ -30,7 +30,6 @@ export interface CommandRef {
   id: string;
   /** The action's type, or `start`, `observe`, `apps` or `batch`. */
   kind: string;
-  long?: true;
 }
 
 export interface CommandReport {
@@ -44,7 +43,7 @@ export interface SessionEnd {
   endReason: EndReason;
 }
 
-export interface SessionState {
+export interface WorkflowState {
   sessionId: string;
   status: SessionStatus;
   endReason: EndReason | null;
@@ -57,7 +56,7 @@ export interface SessionState {
 
 export const actUpdate = defineUpdate<CommandReport, [CommandRef]>('act');
 export const observeUpdate = defineUpdate<CommandReport, [CommandRef]>('observe');
-export const stateQuery = defineQuery<SessionState>('state');
+export const stateQuery = defineQuery<WorkflowState>('state');
 
 /** The failure type of an Update that came while the run was making way for the next. Send it again. */
 export const RUN_IS_FULL = 'RunIsFull';

@@ -6,7 +6,7 @@ import type { AccessScope } from '../../store/access-scope.js';
 import { readTrace } from '../../store/audit.js';
 import { giveUpDevice, listDevices } from '../../store/devices.js';
 import { endForAgent, endLapsedSessions, endSession } from '../../store/end-sessions.js';
-import { readLastScreen } from '../../store/ledger.js';
+import { readLastScreen } from '../../store/session-state.js';
 import { findSession, listSessions, readSession, type StoredSession } from '../../store/sessions.js';
 import { presentedToken } from '../callers.js';
 import { receiveApk } from '../upload.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { StartedSession } from '../../core/api/resources.js';
 import { FabricError, outcomeUnknown } from '../../core/errors.js';
 import { tokenDead } from '../../core/lifecycle.js';
-import { attachedLook, type Outcome, type Task } from '../../core/plan.js';
+import { attachedLook, type Task, type TaskResult } from '../../core/plan.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { endSession, type SessionKey } from '../../store/end-sessions.js';
 import { type Leased, type LeaseRequest, leasePhone } from '../../store/leasing.js';
@@ -39,7 +39,7 @@ function startError(error: unknown): unknown {
   return status ? tokenDead(status) : error;
 }
 
-function launchOf(outcome: Outcome | undefined): Pick<StartedSession, 'launch'> {
+function launchOf(outcome: TaskResult | undefined): Pick<StartedSession, 'launch'> {
   if (!outcome) return {};
   return {
     launch: outcome.ok ? { outcome: 'ok' } : { outcome: outcome.denied ? 'denied' : 'error', ...failureOf(outcome) },

@@ -1,15 +1,15 @@
 import type { AppList, Observation } from '../../core/api/resources.js';
-import { FabricError, forbidden } from '../../core/errors.js';
+import { batchError, FabricError, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import { sessionEnded } from '../../core/lifecycle.js';
-import { attachedLook, type Outcome, planIsLong, type Task } from '../../core/plan.js';
+import { attachedLook, type Task, type TaskResult, traitsOf } from '../../core/plan.js';
 import { enqueue, findByKey } from '../../store/commands.js';
 import { presentedToken } from '../callers.js';
 import { idempotencyOf, latest, lookOf, planOf, resultOf } from './calls.js';
 import type { Handlers, Request } from './handler.js';
 
 const DEFAULT_SCREENSHOT_SIDE = 1024;
-async function runPlan(request: Request, kind: string, tasks: Task[]): Promise<Outcome[]> {
+async function runPlan(request: Request, kind: string, tasks: Task[]): Promise<TaskResult[]> {
   const { store, commands, workflows, id: sessionId, requestId } = request;
   const token = presentedToken(request.caller);
   commands.refuseIfSaturated(token.issuer);
@@ -25,8 +25,8 @@ async function runPlan(request: Request, kind: string, tasks: Task[]): Promise<O
     if (slot.end_reason) throw sessionEnded(slot.end_reason);
     throw new FabricError('device_busy', 'The phone has one call running and 8 waiting. Wait for their answers.');
   }
-  const long = planIsLong(plan);
-  const ref = { id: command.id, kind, ...(long && { long }) };
+  const long = tasks.some((task) => traitsOf(task).long);
+  const ref = { id: command.id, kind };
   const send = (updateId: string, signal: AbortSignal) => workflows.send(sessionId, ref, updateId, signal);
   return commands.deliver({
     commandId: command.id,
@@ -47,13 +47,16 @@ export const stepHandlers: Handlers<'act' | 'batch' | 'observe' | 'apps'> = {
 
   async batch(request) {
     const { steps, observe } = request.input;
-    const outcomes = await runPlan(request, 'batch', [...steps, ...attachedLook(observe)]).catch((error): Outcome[] => {
-      if (error instanceof FabricError && error.code === 'session_ended') return [{ ok: false, ...error.toFailure() }];
-      throw error;
-    });
+    const outcomes = await runPlan(request, 'batch', [...steps, ...attachedLook(observe)]).catch(
+      (error): TaskResult[] => {
+        if (error instanceof FabricError && error.code === 'session_ended')
+          return [{ ok: false, ...error.toFailure() }];
+        throw error;
+      },
+    );
     const results = outcomes.slice(0, steps.length).filter((outcome) => outcome.ok);
     const stopper = results.length < steps.length ? outcomes[results.length] : undefined;
-    if (stopper?.ok === false) throw new FabricError(stopper.error, stopper.message, { ...stopper.details, results });
+    if (stopper?.ok === false) throw batchError(stopper, results);
     return { ok: true, results, ...lookOf(outcomes[steps.length]) };
   },
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '../../client/duration.js';
+import { parseDuration } from '../../core/duration.js';
 import { SESSION_STATUSES } from '../../core/lifecycle.js';
 
 /** What the commands that call the API share in their declarations. */

@@ -1,32 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import type { ActResult, Observation, RequestOf } from '../../client/index.js';
-import { type ActionType, actionSchema } from '../../core/actions.js';
+import { ACTIONS, type ActionType, actionSchema } from '../../core/actions.js';
 import { messageOf } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
 import { connect } from './connect.js';
 import { type OutputOptions, print, remark } from './output.js';
 import { sessionFields } from './sessions.js';
 import { fields, table } from './table.js';
-
-/** The field that `act`'s second argument fills. */
-const VALUE_FIELD: Record<ActionType, string | undefined> = {
-  launch: 'package',
-  stop: 'package',
-  uninstall: 'package',
-  tap: 'target',
-  long_press: 'target',
-  type: 'text',
-  swipe: 'direction',
-  scroll: 'direction',
-  key: 'key',
-  back: undefined,
-  home: undefined,
-  wait: 'text',
-  open_url: 'url',
-  intent: 'action',
-  install: 'upload',
-};
 
 type LookOptions = OutputOptions & { look: boolean };
 
@@ -69,7 +50,7 @@ const targetOf = (text: string) => (/^(node-)?\d+$|^[\w.]+:id\//.test(text) ? te
 
 function actionOf(type: string, value: string | undefined, options: ActOptions) {
   const { json, look, target, until, timeout, ...asGiven } = options;
-  const field = Object.hasOwn(VALUE_FIELD, type) ? VALUE_FIELD[type as ActionType] : 'value';
+  const field = Object.hasOwn(ACTIONS, type) ? ACTIONS[type as ActionType].argument : 'value';
   if (value !== undefined && (!field || isJson(type))) throw new Error('This action takes no value after it.');
   return validate(actionSchema, {
     ...(isJson(type) ? parseJson(type) : { type }),

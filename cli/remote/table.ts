@@ -1,5 +1,5 @@
 import stringWidth from 'string-width';
-import { formatDuration } from '../../client/duration.js';
+import { formatDuration } from '../../core/duration.js';
 import { harmless, type OutputOptions, print, remark } from './output.js';
 
 type Cell = string | number | boolean | null | undefined | string[];

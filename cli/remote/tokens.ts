@@ -1,5 +1,5 @@
-import { formatDuration } from '../../client/duration.js';
 import type { Caveats, RequestOf, Token } from '../../client/index.js';
+import { formatDuration } from '../../core/duration.js';
 import { connect } from './connect.js';
 import { counted, type OutputOptions, print } from './output.js';
 import { fields, fromNow, type ListOptions, printList, table } from './table.js';

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
-import { formatDuration } from '../../client/duration.js';
 import type { AuthorityRecord, Verification } from '../../core/api/resources.js';
+import { formatDuration } from '../../core/duration.js';
 import { href } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { moment, plural, shortId } from '../lib/format.js';

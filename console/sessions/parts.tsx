@@ -1,5 +1,5 @@
-import { formatDuration } from '../../client/duration.js';
 import type { Session } from '../../core/api/resources.js';
+import { formatDuration } from '../../core/duration.js';
 import type { EndReason } from '../../core/lifecycle.js';
 import { useConsole } from '../lib/context.js';
 import { number, plural, secondsBetween, shortId } from '../lib/format.js';

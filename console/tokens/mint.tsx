@@ -1,8 +1,8 @@
 import { useState } from 'preact/hooks';
-import { parseDuration } from '../../client/duration.js';
 import * as request from '../../core/api/requests.js';
 import type { MintedToken } from '../../core/api/resources.js';
 import type { Permission } from '../../core/caveats.js';
+import { parseDuration } from '../../core/duration.js';
 import { FabricError } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
 import { useConsole } from '../lib/context.js';

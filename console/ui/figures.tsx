@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import { formatDuration } from '../../client/duration.js';
+import { formatDuration } from '../../core/duration.js';
 import { number, secondsBetween } from '../lib/format.js';
 
 const LOW_SHARE = 0.15;

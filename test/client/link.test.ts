@@ -2,8 +2,8 @@ import { createReadStream } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { build } from 'esbuild';
 import { describe, expect, test } from 'vitest';
-import { formatDuration, parseDuration } from '../../client/duration.js';
 import { ApiError, PhoneFabric } from '../../client/index.js';
+import { formatDuration, parseDuration } from '../../core/duration.js';
 import { ERROR_STATUS } from '../../core/errors.js';
 import { serve } from './serve.js';
 

@@ -91,7 +91,7 @@ describe('tools', () => {
       expect(['type', 'properties', 'required']).toEqual(expect.arrayContaining(Object.keys(inputSchema)));
     expect(JSON.stringify(tools)).not.toMatch(/\$ref|prefixItems|oneOf|allOf/);
     const act = tools.find((tool) => tool.name === 'phone_act');
-    for (const [type, schema] of Object.entries(ACTIONS)) {
+    for (const [type, { schema }] of Object.entries(ACTIONS)) {
       expect(act?.description).toContain(`\n${type}(`);
       expect(Object.keys(act?.inputSchema.properties ?? {})).toEqual(expect.arrayContaining(Object.keys(schema.shape)));
     }

@@ -1,34 +1,34 @@
-import { type Break, patchIn, schema } from './break.js';
+import { type Break, patchIn } from './break.js';
 
-const bookkeeper = patchIn('dist/activities/step/bookkeeper.js');
-const runCommand = patchIn('dist/activities/step/run-command.js');
-const stepHandlers = patchIn('dist/api/handlers/steps.js');
-const ignoreEnd = runCommand('if (lease.end_reason && !lease.open_step)', 'if (false)');
+const admission = patchIn('dist/core/admission.js');
+const advance = patchIn('dist/activities/advance.js');
+const caveats = patchIn('dist/core/caveats.js');
+
+const endReason = (replacement: string) =>
+  admission('session.end_reason ?? (session.expires_at <= session.now ? session.lapse_reason : null)', replacement);
 
 export const STEP_BREAKS: Record<string, Break> = {
   revoke: {
     check: 'authority',
-    patches: [ignoreEnd, bookkeeper('if (lease.end_reason)', 'if (lease.expires_at <= lease.now && lease.end_reason)')],
+    patches: [endReason('session.expires_at <= session.now ? session.lapse_reason : null')],
   },
-  confirmation: {
+  'stale-read': {
     check: 'authority',
     patches: [
-      ignoreEnd,
-      schema('end_reason IS NULL AND expires_at > clock_timestamp()', 'expires_at > clock_timestamp()'),
+      patchIn('dist/activities/admit-and-settle.js')(
+        'decide(session, step',
+        'decide({ ...session, end_reason: before.session.end_reason }, step',
+      ),
     ],
     latencyMs: 200,
   },
   deadline: {
     check: 'authority',
-    patches: [
-      ignoreEnd,
-      bookkeeper('if (lease.end_reason)', "if (lease.end_reason && lease.end_reason !== 'ttl')"),
-      bookkeeper('if (lease.expires_at <= lease.now)', 'if (false)'),
-    ],
+    patches: [endReason("session.end_reason === 'ttl' ? null : session.end_reason")],
   },
   rerun: {
     check: 'at-most-once',
-    patches: [runCommand('if (open && !resumable)', 'if (false)')],
+    patches: [advance('session.open_step && !resumable', 'false')],
     faults: ['kill-worker', 'pause-worker'],
     latencyMs: 200,
   },
@@ -39,37 +39,30 @@ export const STEP_BREAKS: Record<string, Break> = {
   },
   keys: {
     check: 'at-most-once',
-    patches: [stepHandlers('key === undefined ? undefined', 'true ? undefined')],
+    patches: [patchIn('dist/api/handlers/calls.js')('key === undefined ? undefined', 'true ? undefined')],
   },
   'audit-first': {
     check: 'audit',
     patches: [
-      runCommand(
-        'if ((await books.admit(draft, proposal))',
-        `if (proposal.price === 'action') {
-          const fence = { ...books.fences().fresh(), seq: lease.seq + 1 };
-          const early = proposal.run({ admitted: fence, fresh: () => fence });
-          proposal.run = () => early;
-          await early.catch(() => {});
-        }
-        if ((await books.admit(draft, proposal))`,
+      advance(
+        'let command = before;',
+        `let command = before;
+        if (prepared.price === 'action' && prepared.effect) {
+          const session = { ...before.session, seq: before.session.seq + 1 };
+          const early = await step.execute({ ...before, session }, prepared);
+          step.execute = async () => early;
+        }`,
       ),
     ],
   },
   ancestors: {
     check: 'budgets',
-    patches: [patchIn('dist/store/posting.js')("books.path, 'uuid[]'", "books.path.slice(-1), 'uuid[]'")],
+    patches: [patchIn('dist/store/record-step.js')('[path, cost]', '[path.slice(-1), cost]')],
   },
-  'max-actions': {
-    check: 'budgets',
-    patches: [patchIn('dist/core/checks.js')('actionsRemaining(caveats, used) !== 0', 'true')],
-  },
-  allowlist: {
-    check: 'confinement',
-    patches: [patchIn('dist/core/caveats.js')("caveats.phone_allowed_apps.includes('*')", 'true')],
-  },
+  'max-actions': { check: 'budgets', patches: [caveats('actionsUsed >= max', 'false')] },
+  allowlist: { check: 'confinement', patches: [caveats("caveats.phone_allowed_apps.includes('*')", 'true')] },
   'opaque-calls': {
     check: 'secrets',
-    patches: [stepHandlers('{ id: command.id, kind,', '{ id: command.id, tasks, kind,')],
+    patches: [patchIn('dist/api/handlers/steps.js')('{ id: command.id, kind }', '{ id: command.id, tasks, kind }')],
   },
 };

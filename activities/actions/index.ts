@@ -1,0 +1,37 @@
+import type { Task, TaskOf } from '../../core/plan.js';
+import type { ActionModule } from './action.js';
+import { apps } from './apps.js';
+import { install } from './install.js';
+import { intent, openUrl } from './intent.js';
+import { key } from './key.js';
+import { launch } from './launch.js';
+import { observe } from './observe.js';
+import { scroll } from './scroll.js';
+import { start } from './start.js';
+import { stop } from './stop.js';
+import { swipe } from './swipe.js';
+import { tap } from './tap.js';
+import { type } from './type.js';
+import { wait } from './wait.js';
+
+/** An action that is defined in `core` and missing here does not compile. */
+export const MODULES: { [Type in Task['type']]: ActionModule<TaskOf<Type>, unknown> } = {
+  apps,
+  back: key,
+  home: key,
+  install,
+  intent,
+  key,
+  launch,
+  long_press: tap,
+  observe,
+  open_url: openUrl,
+  scroll,
+  start,
+  stop,
+  swipe,
+  tap,
+  type,
+  uninstall: stop,
+  wait,
+};

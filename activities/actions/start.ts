@@ -1,0 +1,11 @@
+import { allowsAnyApp } from '../../core/caveats.js';
+import type { TaskOf } from '../../core/plan.js';
+import type { ActionModule } from './action.js';
+
+export const start: ActionModule<TaskOf<'start'>, { apps: string[] | 'any' }> = {
+  async prepare({ session: { device_id, caveats }, draft }) {
+    draft.target = device_id;
+    return { effect: { apps: allowsAnyApp(caveats) ? 'any' : caveats.phone_allowed_apps } };
+  },
+  execute: async ({ phone }, { apps }, fences) => ({ foreground: await phone.beginLease(apps, fences.admitted) }),
+};

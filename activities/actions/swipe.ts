@@ -1,0 +1,32 @@
+import type { ActionOf, Direction } from '../../core/actions.js';
+import type { Point } from '../../core/screen/model.js';
+import { describeTarget, scalePoint } from '../../core/screen/targets.js';
+import { startsAtEdge, strokeAcross } from '../../core/strokes.js';
+import { findTarget } from '../confinement/find-target.js';
+import { performInput } from '../confinement/perform-input.js';
+import type { ActionModule } from './action.js';
+
+const durationMs = 200;
+const SYSTEM_UI = 'com.android.systemui';
+
+const pointOf = (position: Point | [number, number]): Point =>
+  Array.isArray(position) ? { x: position[0], y: position[1] } : position;
+
+export const swipe: ActionModule<ActionOf<'swipe'>> = {
+  async prepare(context, { direction, target, from, to, of }) {
+    context.draft.detail = direction ?? null;
+    const { screen, found } = await findTarget(context, from ? { ...pointOf(from), of } : target, 'swipe');
+    const { layout, foreground: before } = screen;
+    if (!to) {
+      const path = strokeAcross(layout, found.bounds, direction as Direction);
+      return { effect: { input: { type: 'swipe', ...path, durationMs }, before } };
+    }
+    const end = scalePoint(layout, pointOf(to), of);
+    context.draft.detail = `from ${describeTarget(found.at)} to ${describeTarget(end)}`;
+    if (startsAtEdge(layout, found.at)) context.declare({ apps: [SYSTEM_UI] });
+    // A short swipe is a tap, and it could land on a widget that the lease cannot see.
+    if (before.role === 'launcher' && screen.withheld) context.declare({ apps: [before.package] });
+    return { effect: { input: { type: 'swipe', from: found.at, to: end, durationMs }, before } };
+  },
+  execute: performInput,
+};

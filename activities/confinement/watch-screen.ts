@@ -1,0 +1,65 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { endReasonOf } from '../../core/admission.js';
+import { permissionDenial } from '../../core/checks.js';
+import { Denial } from '../../core/errors.js';
+import { sessionEnded } from '../../core/lifecycle.js';
+import type { StepOutcome } from '../../core/step.js';
+import { DatabaseUnavailable } from '../../store/database.js';
+import { readSessionState } from '../../store/session-state.js';
+import type { Fences, StepContext } from '../actions/action.js';
+import { CrashInFront, reportCrash } from './crashes.js';
+import { type ConfinedScreen, readScreen } from './read-screen.js';
+
+const FIRST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = 400;
+const AUTHORITY_CHECK_MS = 400;
+
+/** Reads the screen until `isDone` accepts it, and stops early if the lease dies. Returns undefined after the timeout. */
+export async function watchScreen(
+  context: StepContext,
+  timeoutMs: number,
+  fences: Fences,
+  isDone: (screen: ConfinedScreen) => boolean,
+): Promise<StepOutcome | undefined> {
+  const { now, admitted_at, open_step } = context.session;
+  // The step may have been begun by a worker that has since stopped.
+  const waitedMs = open_step && admitted_at ? now.getTime() - admitted_at.getTime() : 0;
+  const endsAt = performance.now() + timeoutMs - waitedMs;
+  const done = new AbortController();
+
+  async function poll(): Promise<StepOutcome | undefined> {
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 1.5, LONGEST_PAUSE_MS)) {
+      try {
+        const screen = await readScreen(context);
+        if (isDone(screen)) return { foreground: screen.foreground };
+      } catch (error) {
+        done.signal.throwIfAborted();
+        if (error instanceof CrashInFront) return reportCrash(context, error.app, fences.fresh());
+        // While another app is in front, nothing appears and nothing is gone.
+        if (!(error instanceof Denial && error.code === 'app_not_allowed')) throw error;
+      }
+      const remainingMs = endsAt - performance.now();
+      if (remainingMs <= 0) return undefined;
+      await sleep(Math.min(pauseMs, remainingMs), undefined, done);
+    }
+  }
+
+  return Promise.race([poll(), rejectWhenLeaseDies(context, done.signal)]).finally(() => done.abort());
+}
+
+async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): Promise<never> {
+  for (;;) {
+    await sleep(AUTHORITY_CHECK_MS, undefined, { signal });
+    // A wait changes nothing, so another worker can take it up.
+    context.shutdownSignal.throwIfAborted();
+    const session = await readSessionState(context.store.db, context.session.id).catch((error) => {
+      if (!(error instanceof DatabaseUnavailable)) throw error;
+    });
+    if (!session) continue;
+    // Running out of budget does not stop this step, which is paid for.
+    const paidFor = session.end_reason === 'token_exhausted' && !session.interrupted;
+    const ended = endReasonOf(paidFor ? { ...session, end_reason: null } : session);
+    const failure = ended ? sessionEnded(ended) : permissionDenial(session, context.mode);
+    if (failure) throw failure;
+  }
+}

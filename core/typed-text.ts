@@ -1,0 +1,57 @@
+import { FabricError } from './errors.js';
+
+/** Keeps what a session typed out of its audit trail, however the text comes back. */
+
+const MASK = '[typed text]';
+const SHORTEST_MATCH = 4;
+const MAX_TYPED_CHARACTERS = 200_000;
+
+// An app may respace a text, and may also punctuate it, as it does a card number. So each is compared both ways.
+const SPACING = /[\s|\p{C}\p{M}\p{Default_Ignorable_Code_Point}]/gu;
+const PUNCTUATION = /[^\p{L}\p{N}]/gu;
+
+const fold = (text: string) => text.normalize('NFKD').toLowerCase().toUpperCase().replace(SPACING, '');
+const FORMS = [(folded: string) => folded, (folded: string) => folded.replace(PUNCTUATION, '')];
+
+/** Adds to the texts that a session has typed. The same array comes back when there is nothing new. */
+export function rememberTyped(typed: string[], texts: string[]): string[] {
+  const known = typed.join('');
+  // A short piece is kept even if it has been seen, because it may join up with its neighbours in the field.
+  const added = texts.map(fold).filter((text) => text && (text.length < SHORTEST_MATCH || !known.includes(text)));
+  if (known.length + added.join('').length > MAX_TYPED_CHARACTERS) {
+    const message = `A session may type ${MAX_TYPED_CHARACTERS} characters in all. Start a new session to type more.`;
+    throw new FabricError('too_large', message);
+  }
+  return added.length > 0 ? [...typed, ...added] : typed;
+}
+
+/** The parts of a URL that often hold a secret, as they were sent and as an app may show them. */
+export function privatePartsOf(url: string): string[] {
+  const credentials = /^[^/]*\/\/([^/?#]*)@/.exec(url)?.[1] ?? '';
+  const query = /[?#](.*)/s.exec(url)?.[1] ?? '';
+  return [credentials, query].flatMap((part) => {
+    const decoded = new URLSearchParams(`=${part.replaceAll('&', '%26')}`).get('') ?? '';
+    const encoded = encodeURI(part);
+    return [...new Set([part, decoded, encoded])];
+  });
+}
+
+/** Masks each run of four or more characters that was typed, and a shorter label that is all of a typed text. */
+export function maskTyped(typed: string[], label: string): string {
+  if (typed.length === 0) return label;
+  if (typed.includes(fold(label))) return MASK;
+  const characters = [...label];
+  const masked = new Set<number>();
+  for (const form of FORMS) {
+    const known = form(typed.join(''));
+    const pieces = characters.map((character) => form(fold(character)));
+    const text = pieces.join('');
+    const sourceOf = pieces.flatMap((piece, index) => Array<number>(piece.length).fill(index));
+    for (let at = 0; at + SHORTEST_MATCH <= text.length; at++) {
+      if (!known.includes(text.slice(at, at + SHORTEST_MATCH))) continue;
+      const [first = 0, last = 0] = [sourceOf[at], sourceOf[at + SHORTEST_MATCH - 1]];
+      for (let index = first; index <= last; index++) masked.add(index);
+    }
+  }
+  return characters.map((it, index) => (!masked.has(index) ? it : masked.has(index - 1) ? '' : MASK)).join('');
+}

@@ -1,0 +1,104 @@
+import type { StepRecord } from '../core/step-record.js';
+import { auditFields } from './audit.js';
+import { newHead, rowMac } from './chain.js';
+import { type Progress, resultsContext } from './commands.js';
+import { prepared, type Queryable, type Transaction } from './database.js';
+import type { Keyring } from './keyring.js';
+import { lookContext, type SessionState, typedContext } from './session-state.js';
+
+/** What a worker writes about a step. */
+
+// The command's row is locked before the session's, as it is in admission, so that two runs of it cannot deadlock.
+const RECORD_STEP = prepared(
+  'record_step',
+  `WITH locked AS MATERIALIZED (SELECT FROM commands WHERE id = $2 FOR NO KEY UPDATE),
+   session AS (
+     UPDATE sessions SET audit_head = $4, seq = $5, actions_used = $6, denials = $7, free_errors = $8, next_ref = $9,
+       open_step = $10, admitted_at = CASE WHEN $10::jsonb IS NULL THEN admitted_at ELSE clock_timestamp() END,
+       suspect_workers = suspect_workers || $11::integer[]
+     FROM locked WHERE id = $1 AND audit_head = $3 RETURNING id, expires_at, end_reason
+   ), appended AS (
+     INSERT INTO audit SELECT row.* FROM session, json_populate_recordset(NULL::audit, $12) row
+   ), command AS (
+     UPDATE commands c SET admitted = true, finished = $13, outcomes = coalesce($14, outcomes),
+       plan = CASE WHEN NOT $13 THEN plan END
+     FROM session WHERE c.id = $2
+   ), look AS (
+     INSERT INTO looks (session_id, refs, screen, purge_at)
+     SELECT id, $15, $16, expires_at + interval '1 day' FROM session WHERE $15::bytea IS NOT NULL
+     ON CONFLICT (session_id) DO UPDATE SET refs = excluded.refs, screen = excluded.screen
+   )
+   -- If the session ended in mid-step, its phone has been waiting for this before it can be cleaned.
+   SELECT CASE WHEN end_reason IS NOT NULL THEN pg_notify('chores', '') END FROM session`,
+);
+
+export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> {
+  /** The session with its new counters, and with the head of its audit chain as it was read. */
+  session: SessionState;
+  command: Progress & { id: string; requestId: string };
+  at: Date;
+  /** A worker whose step is being settled for it, and which might still act late. */
+  suspectWorker?: number;
+}
+
+/**
+ * Appends audit rows, and moves the counters and the command with them. Returns the chain's new head, or undefined
+ * if someone else has appended since the session was read, in which case nothing is written.
+ */
+export async function recordStep(db: Queryable, keyring: Keyring, write: StepWrite): Promise<Buffer | undefined> {
+  const { session, command, look, at } = write;
+  let head = session.audit_head;
+  const rows = write.rows.map((row) => {
+    const entry = { ...row, request_id: command.requestId, at };
+    const mac = rowMac(keyring, head, auditFields(session.id, entry));
+    head = newHead(keyring, 'steps', mac);
+    return { ...entry, session_id: session.id, mac: `\\x${mac.toString('hex')}` };
+  });
+  const written = await db.query(RECORD_STEP, [
+    ...[session.id, command.id, session.audit_head, head],
+    ...[session.seq, session.actions_used, session.denials, session.free_errors, session.next_ref, session.open_step],
+    write.suspectWorker === undefined ? [] : [write.suspectWorker],
+    JSON.stringify(rows),
+    command.finished,
+    write.result && keyring.encrypt(command.results, resultsContext(command.id)),
+    look && keyring.encrypt(look.refs, lookContext(session.id)),
+    look && keyring.encrypt(look.screen, lookContext(session.id)),
+  ]);
+  return written.length > 0 ? head : undefined;
+}
+
+const DEBIT = prepared(
+  'debit_tokens',
+  `UPDATE balances SET budget_remaining = budget_remaining - $2, uses_remaining = uses_remaining - 1
+   WHERE token_id = ANY ($1)`,
+);
+
+export function debitTokens(tx: Transaction, path: string[], cost: number): void {
+  tx.send(DEBIT, [path, cost]);
+}
+
+const SAVE_TYPED = prepared(
+  'save_typed_text',
+  `INSERT INTO looks (session_id, typed, purge_at) VALUES ($1, $2, $3::timestamptz + interval '1 day')
+   ON CONFLICT (session_id) DO UPDATE SET typed = excluded.typed`,
+);
+
+export function saveTypedText(tx: Transaction, keyring: Keyring, session: SessionState, typed: string[]): void {
+  tx.send(SAVE_TYPED, [session.id, keyring.encrypt(typed, typedContext(session.id)), session.expires_at]);
+}
+
+/** Ends a command with a last result that is not a step. With no results at all, the command is forgotten. */
+export function closeCommand(tx: Transaction, keyring: Keyring, id: string, results: Progress['results']): void {
+  const sealed = keyring.encrypt(results, resultsContext(id));
+  if (results.length === 0) tx.send('DELETE FROM commands WHERE id = $1', [id]);
+  else tx.send('UPDATE commands SET finished = true, plan = NULL, outcomes = $2 WHERE id = $1', [id, sealed]);
+}
+
+export function markShadowRecorded(tx: Transaction, sessionId: string): void {
+  tx.send('UPDATE sessions SET shadow_recorded = true WHERE id = $1', [sessionId]);
+}
+
+export async function adoptOpenStep(db: Queryable, session: SessionState, worker: number): Promise<void> {
+  const sql = 'UPDATE sessions SET open_step = $3 WHERE id = $1 AND audit_head = $2';
+  await db.query(sql, [session.id, session.audit_head, { ...session.open_step, worker }]);
+}
