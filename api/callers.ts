@@ -37,10 +37,7 @@ const needsAdmin = () =>
   new FabricError('permission_denied', 'This route needs platform.admin.', { permission: 'platform.admin' });
 
 const needsOwner = () =>
-  new FabricError(
-    'permission_denied',
-    "This route needs an owner's own JWT. This one is an agent's, bound to its token.",
-  );
+  new FabricError('forbidden', "This route needs an owner's own JWT. This one is an agent's, bound to its token.");
 
 export function presentedToken(caller: Caller): TokenIdentity {
   if (!caller.token) throw invalidCapability();

@@ -13,6 +13,7 @@ import { startHandlers } from './handlers/start.js';
 import { stepHandlers } from './handlers/steps.js';
 import { tokenHandlers } from './handlers/tokens.js';
 import type { Metrics } from './metrics.js';
+import { withEnding } from './stopping.js';
 
 const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...tokenHandlers,
@@ -92,7 +93,11 @@ export class Dispatcher {
     const handle = (caller: Caller) =>
       handler({ ...services, store, brakeStore, requestId, caller, ...argumentsOf(route, call) });
     // Steps and uploads spend their time waiting for a phone or a sender, and have bounds of their own.
-    if (route.step) return handle(await authorise());
+    if (route.step) {
+      return handle(await authorise()).catch(async (error) => {
+        throw await withEnding(store.db, call.id ?? '', error);
+      });
+    }
     if (route.stream) return handle(await inTurn(authorise));
     return inTurn(async () => handle(await authorise()));
   }

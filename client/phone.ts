@@ -42,7 +42,7 @@ export class Phone {
     return this.#fabric.each('trace', this.id, {}, options);
   }
 
-  end(options?: CallOptions) {
-    return this.#fabric.end(this.id, {}, options);
+  end({ reason, ...options }: RequestOf<'end'> & CallOptions = {}) {
+    return this.#fabric.end(this.id, { reason }, options);
   }
 }

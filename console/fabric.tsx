@@ -22,9 +22,10 @@ export function HaltButton() {
       title: 'Halt the fabric?',
       body: 'Every active session is killed at once, whoever owns it. Tokens stay valid.',
       option: { label: 'Refuse new sessions until an admin resumes', checked: true },
+      asksReason: true,
       verb: 'Halt',
-      async action(pause) {
-        const { sessions_ended } = await api.halt({ pause });
+      async action(pause, reason) {
+        const { sessions_ended } = await api.halt({ pause, reason });
         return `Halted. ${plural(sessions_ended, 'session')} killed.`;
       },
     });

@@ -2,7 +2,8 @@ import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import type { Phone, PhoneFabric } from '../client/index.js';
 import type { Start } from '../core/api/requests.js';
 import { FabricError } from '../core/errors.js';
-import { type EndReason, sessionEnded } from '../core/lifecycle.js';
+import type { EndReason } from '../core/lifecycle.js';
+import { sessionStopped } from '../core/stopping.js';
 import { type Content, errorContent, leaseNotice, look, said } from './answers.js';
 import { CallQueue, type ToolCall } from './calls.js';
 
@@ -80,8 +81,8 @@ export class Lease {
     return this.inTurn(call, async (checkWanted) => {
       const choice = { ...this.choice, ...asked };
       if (this.phone) {
-        const { status, end_reason } = await this.fabric.getSession(this.phone.id);
-        if (status !== 'active' && end_reason) this.noteEnding(sessionEnded(end_reason));
+        const session = await this.fabric.getSession(this.phone.id);
+        if (session.end_reason) this.noteEnding(sessionStopped(session.end_reason, session));
       }
       if (this.stopped) throw this.stopped;
       if (
@@ -116,8 +117,8 @@ export class Lease {
     await this.opening?.catch(() => {});
     const phone = this.phone;
     if (!phone) return false;
-    const { end_reason } = await phone.end();
-    if (this.phone === phone) this.noteEnding(sessionEnded(end_reason ?? 'agent'));
+    const session = await phone.end();
+    if (this.phone === phone) this.noteEnding(sessionStopped(session.end_reason ?? 'agent', session));
     return true;
   }
 

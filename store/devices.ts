@@ -140,16 +140,16 @@ export async function giveUpDevice(store: Store, caller: { id: string; admin: bo
   const ownDevice = async (db: Queryable) => {
     const device = await readDevice(db, id);
     if (!caller.admin && device.kept_for !== caller.id) throw forbidden('device');
+    if (device.kept_for !== null && device.session_id) {
+      throw new FabricError('device_busy', `Session ${device.session_id} is using this phone. End it first.`);
+    }
     return device;
   };
-  // Checked first too, so that a stranger's call never takes the fabric's lock.
+  // Checked first too, so that a call that will be refused never takes the fabric's lock.
   await ownDevice(store.db);
   return changePool(store, { actor: caller.id, action: 'give_up' }, async (tx) => {
     const device = await ownDevice(tx);
     if (device.kept_for === null) return device;
-    if (device.session_id) {
-      throw new FabricError('device_busy', `Session ${device.session_id} is using this phone. End it first.`);
-    }
     if (!device.wipe_between_leases) return dropDevice(tx, device);
     tx.send(`UPDATE devices SET kept_for = NULL, ${CLEAN_AGAIN} WHERE id = $1`, [id]);
     return readDevice(tx, id);

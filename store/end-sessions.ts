@@ -1,22 +1,48 @@
 import type { EndReason } from '../core/lifecycle.js';
+import type { StopperRole } from '../core/stopping.js';
+import type { AccessScope } from './access-scope.js';
 import { recordAuthorityEvent } from './authority.js';
 import type { Database, Transaction } from './database.js';
-import { lockFabric, lockTree } from './locks.js';
+import { lockTree } from './locks.js';
 import type { Store } from './store.js';
 
 /** Ending sessions. Authority ends with the commit; workflows and phones follow from the outbox. */
 
-/** `which` selects sessions `s`, with parameters from $2. The caller holds the locks that cover them. */
-export async function endSessions(
+/** The caller who ends a session, kills it, halts the fabric or revokes a token. */
+export interface Stopper {
+  actor: string;
+  role: StopperRole;
+  /** The token that an agent called with. An agent can take any name, so the record of authority shows this too. */
+  tokenId?: string;
+  note?: string;
+}
+
+/** A bare name stands for an operator who acts outside the API, such as through Temporal. */
+export const asStopper = (by: Stopper | string): Stopper =>
+  typeof by === 'string' ? { actor: by, role: 'admin' } : by;
+
+/** What the record of authority keeps of a stop, beside its actor. */
+export const stopDetail = ({ note, tokenId }: Stopper) => ({
+  ...(note && { reason: note }),
+  ...(tokenId && { by_token: tokenId }),
+});
+
+/** `which` selects sessions `s`, with parameters from $5. The caller holds the locks that cover them. */
+async function endSessions(
   tx: Transaction,
   reason: EndReason,
+  by: Stopper | undefined,
   which: string,
   values: unknown[],
 ): Promise<number> {
   const { count } = await tx.one<{ count: number }>(
     `WITH ended AS (
-       UPDATE sessions s SET ended_at = least(expires_at, clock_timestamp()),
-         end_reason = CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason ELSE $1 END
+       UPDATE sessions s SET ended_at = least(expires_at, at),
+         end_reason = CASE WHEN expires_at > at THEN $1 ELSE lapse_reason END,
+         ended_by = CASE WHEN expires_at > at THEN $2 END,
+         ended_as = CASE WHEN expires_at > at THEN $3 END,
+         end_note = CASE WHEN expires_at > at THEN $4 END
+       FROM clock_timestamp() at
        WHERE end_reason IS NULL AND ${which} RETURNING device_id, end_reason, newly_kept AND seq = 0 AS never_used
      ), released AS (
        UPDATE devices d SET state = 'cleaning', kept_for = CASE WHEN NOT never_used THEN kept_for END
@@ -27,7 +53,7 @@ export async function endSessions(
          AND end_reason = 'token_exhausted' AND open_step IS NOT NULL AND ${which}
      )
      SELECT count(*) FROM ended WHERE end_reason = $1`,
-    [reason, ...values],
+    [reason, by?.actor, by?.role, by?.note, ...values],
   );
   return count;
 }
@@ -38,14 +64,25 @@ export interface SessionKey {
 }
 
 /** For a caller that holds the tree's lock. A session past its deadline ends for that reason instead. */
-export function endLockedSession(tx: Transaction, id: string, reason: EndReason): Promise<number> {
-  return endSessions(tx, reason, 's.id = $2', [id]);
+export function endLockedSession(tx: Transaction, id: string, reason: EndReason, by?: Stopper): Promise<number> {
+  return endSessions(tx, reason, by, 's.id = $5', [id]);
 }
 
-export function endSession(db: Database, session: SessionKey, reason: EndReason): Promise<number> {
+/** Ends the sessions of these tokens and their descendants, for a caller that holds the tree's lock. */
+export function endSessionsUnder(tx: Transaction, rootId: string, tokenIds: string[], reason: EndReason, by?: Stopper) {
+  const under = 's.root_id = $5 AND (SELECT path FROM tokens WHERE id = s.token_id) && $6::uuid[]';
+  return endSessions(tx, reason, by, under, [rootId, tokenIds]);
+}
+
+/** For a caller that holds the fabric's lock. */
+export function endEverySession(tx: Transaction, by: Stopper): Promise<number> {
+  return endSessions(tx, 'global_halt', by, 'true', []);
+}
+
+export function endSession(db: Database, session: SessionKey, reason: EndReason, by?: Stopper): Promise<number> {
   return db.transaction((tx) => {
     lockTree(tx, session.root_id);
-    return endLockedSession(tx, session.id, reason);
+    return endLockedSession(tx, session.id, reason, by);
   });
 }
 
@@ -55,22 +92,28 @@ export async function endSessionById(db: Database, id: string): Promise<void> {
 }
 
 /** An end by someone above the agent, which goes on the record. */
-export function endForAgent({ db, keyring }: Store, actor: string, session: SessionKey & { owner: string }) {
+export function endForAgent({ db, keyring }: Store, by: Stopper, session: SessionKey & { owner: string }) {
   return db.transaction(async (tx) => {
     lockTree(tx, session.root_id);
-    if ((await endLockedSession(tx, session.id, 'agent')) === 0) return;
-    await recordAuthorityEvent(tx, keyring, { actor, action: 'end', target: session.id, owner: session.owner });
+    if ((await endLockedSession(tx, session.id, 'agent', by)) === 0) return;
+    const event = { actor: by.actor, action: 'end', target: session.id, owner: session.owner };
+    await recordAuthorityEvent(tx, keyring, { ...event, detail: stopDetail(by) });
   });
 }
 
-/** Ends the sessions whose deadline has passed, whether or not their timers have fired. */
-export async function endLapsedSessions(db: Database): Promise<void> {
-  const lapsed = 'end_reason IS NULL AND expires_at <= statement_timestamp()';
-  if ((await db.query(`SELECT FROM sessions WHERE ${lapsed} LIMIT 1`)).length === 0) return;
-  await db.transaction((tx) => {
-    lockFabric(tx);
-    return endSessions(tx, 'ttl', lapsed, []);
-  });
+/** Ends the scope's sessions whose deadline has passed, whether or not their timers have fired. It locks a tree at a time. */
+export async function endLapsedSessions(db: Database, scope: AccessScope = { admin: true }): Promise<void> {
+  const trees = await db.query<{ root_id: string }>(
+    `SELECT DISTINCT root_id FROM sessions s WHERE end_reason IS NULL AND expires_at <= statement_timestamp()
+       AND ($1 OR owner = $2 OR (SELECT $3::uuid = ANY (path) FROM tokens WHERE id = s.token_id))`,
+    [scope.admin, scope.owner, scope.tokenId],
+  );
+  for (const { root_id } of trees) {
+    await db.transaction((tx) => {
+      lockTree(tx, root_id);
+      return endSessions(tx, 'ttl', undefined, 's.root_id = $5 AND s.expires_at <= statement_timestamp()', [root_id]);
+    });
+  }
 }
 
 /** Ends sessions on phones that have been unreachable for too long, themselves or through their host. */

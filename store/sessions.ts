@@ -24,7 +24,7 @@ const TABLES = 'sessions s JOIN tokens t ON t.id = s.token_id';
 
 // The page is chosen first, so that balances and last steps are read for its rows alone.
 const select = (chosen: string) => `
-  SELECT s.number, s.id, s.end_reason, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
+  SELECT s.number, s.id, s.end_reason, s.ended_by, s.ended_as, s.end_note, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
     s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining,
     (SELECT to_json(step) FROM (${STEPS} WHERE a.session_id = s.id AND a.seq = s.seq) step) AS last_step
   FROM (${chosen}) s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN} ORDER BY s.number DESC`;
@@ -71,11 +71,35 @@ export async function readSession(db: Queryable, id: string): Promise<StoredSess
   return toSession(await db.one<Row>(READ, [id]));
 }
 
-/** The session, if the viewer may reach it. */
-export async function findSession(db: Queryable, scope: AccessScope, id: string) {
+export interface FoundSession extends SessionKey {
+  token_id: string;
+  owner: string;
+  seq: number;
+  /** Past its deadline, and not yet marked as ended. */
+  lapsed: boolean;
+  /** Still live, or finishing a step that an end would cut short. */
+  stoppable: boolean;
+}
+
+/** The session, if it is in the scope. */
+export async function findSession(db: Queryable, scope: AccessScope, id: string): Promise<FoundSession | undefined> {
   const where = visibleTo(new Conditions(), scope).add('s.id = ?', id);
-  const sql = `SELECT s.id, s.root_id, s.token_id, s.owner, s.seq FROM ${TABLES} ${where.paged('s.number', 'DESC', {})}`;
-  return (await db.query<SessionKey & { token_id: string; owner: string; seq: number }>(sql, where.values))[0];
+  const rows = await db.query<FoundSession>(
+    `SELECT s.id, s.root_id, s.token_id, s.owner, s.seq, s.end_reason IS NULL AND s.expires_at <= now() AS lapsed,
+       s.end_reason IS NULL OR (s.open_step IS NOT NULL AND NOT s.interrupted) AS stoppable
+     FROM ${TABLES} ${where.paged('s.number', 'DESC', {})}`,
+    where.values,
+  );
+  return rows[0];
+}
+
+const READ_ENDING = prepared(
+  'read_session_ending',
+  'SELECT end_reason, ended_by, ended_as, end_note FROM sessions WHERE id = $1',
+);
+
+export function readEnding(db: Queryable, id: string) {
+  return db.one<Pick<Session, 'end_reason' | 'ended_by' | 'ended_as' | 'end_note'>>(READ_ENDING, [id]);
 }
 
 export async function countActiveSessions(db: Queryable): Promise<number> {

@@ -37,7 +37,10 @@ export async function chainIsSuspended(db: Queryable, id: string): Promise<boole
   return (await db.query(CHAIN_SUSPENDED, [id])).length > 0;
 }
 
-const STATUS = `coalesce(b.terminal_status, CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
+// A revoke or an exhaustion marks only the token itself, and holds for its descendants. 'revoked' sorts last, and wins.
+const STATUS = `coalesce(
+  (SELECT max(terminal_status) FROM balances WHERE token_id = ANY (t.path)),
+  CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
 
 /** A token's present authority: its standing, and the least that is left along its chain. */
 export interface Authority extends EffectivePermissions {
@@ -71,7 +74,7 @@ const READ_LIVE = prepared(
   'read_live_token',
   `
   SELECT ${AUTHORITY_COLUMNS}, t.holders, t.created_at, t.expires_at, ${STATUS} AS status, clock_timestamp() AS now
-  FROM tokens t JOIN balances b ON b.token_id = t.id ${AUTHORITY_JOIN} WHERE t.id = $1`,
+  FROM tokens t ${AUTHORITY_JOIN} WHERE t.id = $1`,
 );
 
 export function readLiveToken(db: Queryable, id: string): Promise<LiveToken> {
@@ -84,11 +87,16 @@ function toToken({ number: _, ...row }: TokenRow): Token {
   return { ...row, created_at: row.created_at.toISOString(), expires_at: row.expires_at.toISOString() };
 }
 
+// The test of root_id is redundant. It lets the planner match marks to tokens with a hash join when few match.
+const marked = (test: string) => `EXISTS (
+  SELECT FROM balances mark JOIN tokens above ON above.id = mark.token_id
+  WHERE mark.terminal_status ${test} AND above.root_id = t.root_id AND mark.token_id = ANY (t.path))`;
+
 const STATUS_CONDITION: Record<TokenStatus, string> = {
-  active: 'b.terminal_status IS NULL AND t.expires_at > now()',
-  expired: 'b.terminal_status IS NULL AND t.expires_at <= now()',
-  exhausted: `b.terminal_status = 'exhausted'`,
-  revoked: `b.terminal_status = 'revoked'`,
+  active: `NOT ${marked('IS NOT NULL')} AND t.expires_at > now()`,
+  expired: `NOT ${marked('IS NOT NULL')} AND t.expires_at <= now()`,
+  exhausted: `${marked("= 'exhausted'")} AND NOT ${marked("= 'revoked'")}`,
+  revoked: marked("= 'revoked'"),
 };
 
 export async function listTokens(
@@ -114,4 +122,11 @@ export async function listTokens(
 
 export async function findToken(db: Queryable, scope: AccessScope, id: string): Promise<Token | undefined> {
   return (await listTokens(db, scope, { id })).items[0];
+}
+
+/** What a revoke needs to know of a token in the scope. It leaves out the caveats, which can be large. */
+export async function findRevocable(db: Queryable, scope: AccessScope, id: string) {
+  const where = visibleTo(new Conditions(), scope).add('t.id = ?', id);
+  const sql = `SELECT t.id, t.root_id, t.issuer, ${STATUS} AS status FROM tokens t ${where.paged('t.number', 'DESC', {})}`;
+  return (await db.query<Pick<Token, 'id' | 'root_id' | 'issuer' | 'status'>>(sql, where.values))[0];
 }

@@ -11,6 +11,7 @@ import { listPrincipals, putPrincipal, putWebhook, readPrincipal } from '../../s
 import { countActiveSessions } from '../../store/sessions.js';
 import { verifyAudit } from '../../store/verify.js';
 import { issueJwt } from '../identity.js';
+import { stopperOf } from '../stopping.js';
 import type { Handlers, Request, Services } from './handler.js';
 import { reachableSession, sessionHandlers, sessionPage } from './sessions.js';
 
@@ -88,9 +89,9 @@ export const adminHandlers: Handlers<PrincipalRoutes | FabricRoutes> = {
   adminTrace: sessionHandlers.trace,
 
   kill: async (request) =>
-    killSession(request.brakeStore, request.caller.id, await reachableSession(request), request.input),
+    killSession(request.brakeStore, stopperOf(request), await reachableSession(request), request.input),
 
-  halt: ({ brakeStore, caller, input }) => haltFabric(brakeStore, caller.id, input),
+  halt: (request) => haltFabric(request.brakeStore, stopperOf(request), request.input),
 
   async resume({ store, caller }) {
     await setPaused(store, caller.id, false);

@@ -9,6 +9,7 @@ import { endForAgent, endLapsedSessions, endSession } from '../../store/end-sess
 import { readLastScreen } from '../../store/session-state.js';
 import { findSession, listSessions, readSession, type StoredSession } from '../../store/sessions.js';
 import { presentedToken } from '../callers.js';
+import { stopperOf } from '../stopping.js';
 import { receiveApk } from '../upload.js';
 import type { Handlers, Request, Services } from './handler.js';
 
@@ -34,7 +35,7 @@ export async function sessionPage(
   filter = request.input,
 ) {
   // So that a list never shows a session as active past its deadline, even with every worker down.
-  await endLapsedSessions(request.store.db);
+  await endLapsedSessions(request.store.db, scope);
   const { items, next_cursor } = await listSessions(request.store.db, scope, filter);
   return { sessions: items.map((session) => linked(request, session)), next_cursor };
 }
@@ -44,11 +45,15 @@ type Names =
 
 export const sessionHandlers: Handlers<Names> = {
   async end(request) {
-    const { brakeStore: store, settings, caller } = request;
+    const { brakeStore, settings, caller } = request;
     if (caller.token && !settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
     const session = await reachableSession(request);
-    if (caller.tokenId === session.token_id) await endSession(store.db, session, 'agent');
-    else await endForAgent(store, caller.id, session);
+    if (session.stoppable) {
+      const by = stopperOf(request, session.owner);
+      if (caller.tokenId === session.token_id)
+        await endSession(brakeStore.db, session, 'agent', { ...by, role: 'agent' });
+      else await endForAgent(brakeStore, by, session);
+    }
     return sessionView(request, session.id);
   },
 
@@ -60,9 +65,9 @@ export const sessionHandlers: Handlers<Names> = {
   listSessions: (request) => sessionPage(request),
 
   async getSession(request) {
-    const { id } = await reachableSession(request);
-    await endLapsedSessions(request.store.db);
-    return sessionView(request, id);
+    const session = await reachableSession(request);
+    if (session.lapsed) await endSession(request.store.db, session, 'ttl');
+    return sessionView(request, session.id);
   },
 
   async trace(request) {

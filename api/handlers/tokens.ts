@@ -5,9 +5,10 @@ import { listAuthority } from '../../store/authority.js';
 import { revokeToken } from '../../store/end-tokens.js';
 import { attenuateToken, mintToken } from '../../store/minting.js';
 import type { Store } from '../../store/store.js';
-import { findToken, listTokens } from '../../store/tokens.js';
+import { findRevocable, findToken, listTokens } from '../../store/tokens.js';
 import { presentedToken } from '../callers.js';
 import { issueBoundJwt } from '../identity.js';
+import { stopperOf } from '../stopping.js';
 import { fabricStatus } from './admin.js';
 import type { Handlers, Request } from './handler.js';
 
@@ -60,7 +61,14 @@ export const tokenHandlers: Handlers<Names> = {
     return { jwt };
   },
 
-  revoke: async (request) => revokeToken(request.brakeStore, request.caller.id, await reachableToken(request)),
+  async revoke(request) {
+    const { store, brakeStore, caller, id } = request;
+    const token = isUuid(id) ? await findRevocable(store.db, caller, id) : undefined;
+    if (!token) throw forbidden('token');
+    // A repeat takes no lock and no reserved connection.
+    if (token.status === 'revoked') return { tokens_revoked: 0, sessions_ended: 0 };
+    return revokeToken(brakeStore, stopperOf(request, token.issuer), token);
+  },
 
   async authority({ store, caller, input }) {
     const { items, next_cursor } = await listAuthority(store.db, caller.admin ? undefined : caller.id, input);

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { CREDENTIALS_HELP, duration, examples, lazily, paged, subcommand, withSessionFilters } from './declare.js';
+import { withReason } from './reason.js';
 
 const load = () => import('../remote/sessions.js');
 const loadDriving = () => import('../remote/driving.js');
@@ -62,11 +63,11 @@ export function registerSessions(program: Command): void {
   subcommand(sessions, 'follow <id>', 'Print steps as they happen, until the session ends').action(
     lazily(load, 'follow'),
   );
-  subcommand(sessions, 'kill <id>', 'Kill a session, as an admin')
+  withReason(subcommand(sessions, 'kill <id>', 'Kill a session, as an admin'))
     .option('--revoke', 'also revoke its token, so that the agent cannot start another')
     .action(lazily(load, 'kill'));
   registerDriving(sessions);
-  subcommand(sessions, 'end <id>', 'End a session, as its agent or its owner').action(lazily(load, 'end'));
+  withReason(subcommand(sessions, 'end <id>', 'End a session, as its agent or its owner')).action(lazily(load, 'end'));
   sessions
     .command('history <id>')
     .description("Export every run of the session's workflow from Temporal, for `replay`")

@@ -1,6 +1,7 @@
 import { type Command, Option } from 'commander';
 import { TOKEN_STATUSES } from '../../core/lifecycle.js';
 import { CREDENTIALS_HELP, duration, examples, lazily, list, paged, subcommand, whole } from './declare.js';
+import { withReason } from './reason.js';
 
 const load = () => import('../remote/tokens.js');
 const loadGrants = () => import('../remote/grants.js');
@@ -62,7 +63,7 @@ export function registerTokens(program: Command): void {
   subcommand(tokens, 'jwt <id>', "Print a new JWT for a token's agent, as after the fabric's secret changes").action(
     lazily(load, 'jwt'),
   );
-  subcommand(tokens, 'revoke <id>', 'Revoke a token and its descendants, and end their sessions').action(
+  withReason(subcommand(tokens, 'revoke <id>', 'Revoke a token and its descendants, and end their sessions')).action(
     lazily(load, 'revoke'),
   );
 }

@@ -75,6 +75,8 @@ export async function show(id: string, options: OutputOptions) {
       token: session.token_id,
       started: session.started_at,
       ended: session.ended_at ?? undefined,
+      'ended by': session.ended_by ? `${session.ended_by} (${session.ended_as})` : undefined,
+      reason: session.end_note ?? undefined,
       workflow: session.workflow_url ?? session.workflow_id,
     }),
     '',
@@ -108,14 +110,14 @@ export async function follow(id: string, options: OutputOptions) {
   }
 }
 
-export async function kill(id: string, options: OutputOptions & { revoke?: boolean }) {
-  const done = await (await connect()).kill(id, { revoke: options.revoke });
+export async function kill(id: string, options: OutputOptions & RequestOf<'kill'>) {
+  const done = await (await connect()).kill(id, { revoke: options.revoke, reason: options.reason });
   const revoked = options.revoke ? ` and revoked ${counted(done.tokens_revoked, 'token')}` : '';
   print(options, done, () => [`Ended ${counted(done.sessions_ended, 'session')}${revoked}.`]);
 }
 
-export async function end(id: string, options: OutputOptions) {
-  const session = await (await connect()).end(id);
+export async function end(id: string, options: OutputOptions & RequestOf<'end'>) {
+  const session = await (await connect()).end(id, { reason: options.reason });
   print(options, session, () => [
     `The session is over: ${statusOf(session)}, after ${counted(session.steps, 'step')}.`,
   ]);

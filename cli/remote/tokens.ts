@@ -72,8 +72,8 @@ export async function jwt(id: string, options: OutputOptions) {
   print(options, issued, () => [issued.jwt]);
 }
 
-export async function revoke(id: string, options: OutputOptions) {
-  const done = await (await connect()).revoke(tokenId(id));
+export async function revoke(id: string, options: OutputOptions & RequestOf<'revoke'>) {
+  const done = await (await connect()).revoke(tokenId(id), { reason: options.reason });
   print(options, done, () => [
     `Revoked ${counted(done.tokens_revoked, 'token')} and ended ${counted(done.sessions_ended, 'session')}.`,
   ]);

@@ -43,7 +43,7 @@ export function SessionPage({ id }: { id: string }) {
 }
 
 function SessionHeading({ session }: { session: Session }) {
-  const { end_reason, workflow_url } = session;
+  const { end_reason, ended_by, ended_as, end_note, workflow_url } = session;
   return (
     <Heading
       title={session.agent}
@@ -51,6 +51,16 @@ function SessionHeading({ session }: { session: Session }) {
         <>
           <Status of={session.status} />
           {end_reason && <span class="muted">{WHY_ENDED[end_reason]}</span>}
+          {ended_by && (
+            <span class="muted">
+              <bdi>{ended_by}</bdi> ({ended_as})
+              {end_note && (
+                <>
+                  : <bdi>{end_note}</bdi>
+                </>
+              )}
+            </span>
+          )}
         </>
       }
       about={`Session ${shortId(session.id)} on ${session.device_id}, started ${moment(session.started_at)}`}

@@ -168,9 +168,10 @@ function RevokeButton({ token: { id, subject } }: { token: Token }) {
           end at once.
         </>
       ),
+      asksReason: true,
       verb: 'Revoke',
-      async action() {
-        const { tokens_revoked, sessions_ended } = await api.revoke(id);
+      async action(_, reason) {
+        const { tokens_revoked, sessions_ended } = await api.revoke(id, { reason });
         return `Revoked ${plural(tokens_revoked, 'token')} and ended ${plural(sessions_ended, 'session')}.`;
       },
     });

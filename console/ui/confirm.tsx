@@ -6,9 +6,11 @@ export interface Question {
   title: string;
   body: ComponentChildren;
   option?: { label: string; checked: boolean };
+  /** Offers a field for the reason, which the agents that are stopped will be told. */
+  asksReason?: true;
   verb: string;
   /** Returns a sentence saying what was done. */
-  action(optionChecked: boolean): Promise<string>;
+  action(optionChecked: boolean, reason?: string): Promise<string>;
 }
 
 interface ConfirmProps {
@@ -17,9 +19,13 @@ interface ConfirmProps {
   onClose(): void;
 }
 
-export function Confirm({ question: { title, body, option, verb, action }, onDone, onClose }: ConfirmProps) {
+export function Confirm({
+  question: { title, body, option, asksReason, verb, action },
+  onDone,
+  onClose,
+}: ConfirmProps) {
   const { busy, problem, onSubmit } = useSubmit(async (fields) => {
-    onDone(await action(fields.has('option')));
+    onDone(await action(fields.has('option'), fields.get('reason')?.toString()));
     onClose();
   });
   return (
@@ -30,6 +36,12 @@ export function Confirm({ question: { title, body, option, verb, action }, onDon
           <label class="check">
             <input type="checkbox" name="option" defaultChecked={option.checked} />
             {option.label}
+          </label>
+        )}
+        {asksReason && (
+          <label class="field">
+            Reason (optional)
+            <input name="reason" maxLength={1000} autocomplete="off" />
           </label>
         )}
         <footer>

@@ -44,8 +44,11 @@ export const batch = z.strictObject({
   observe: screenFormat.optional(),
 });
 
-export const kill = z.strictObject({ revoke: z.boolean().optional().describe("Also revoke the session's token") });
-export const halt = z.strictObject({ pause: z.boolean().optional().describe('Refuse starts until resumed') });
+export const stop = z.strictObject({
+  reason: text(1000).optional().describe('Why. It is kept with the sessions that this ends, and their agents are told'),
+});
+export const kill = stop.extend({ revoke: z.boolean().optional().describe("Also revoke the session's token") });
+export const halt = stop.extend({ pause: z.boolean().optional().describe('Refuse starts until resumed') });
 
 export const enrol = z
   .strictObject({

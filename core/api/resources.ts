@@ -3,6 +3,7 @@ import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { ERROR_STATUS, type ErrorCode } from '../errors.js';
 import { END_REASONS, SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
 import type { TreeNode } from '../screen/view.js';
+import { STOPPER_ROLES } from '../stopping.js';
 
 /** What the API answers with. */
 
@@ -63,6 +64,9 @@ export const session = z.object({
   id: z.string(),
   status: z.enum(SESSION_STATUSES),
   end_reason: z.enum(END_REASONS).nullable(),
+  ended_by: z.string().nullable().describe('Who ended it, killed it, halted the fabric or revoked its token'),
+  ended_as: z.enum(STOPPER_ROLES).nullable().describe('In what capacity. An agent can go by any name'),
+  end_note: z.string().nullable().describe('The reason that they gave'),
   state: z.enum(['clean', 'persistent']),
   token_id: z.string(),
   owner: z.string(),
