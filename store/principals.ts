@@ -52,7 +52,6 @@ export function putPrincipal(
   return db.transaction(async (tx) => {
     // As with a revoke, no step is admitted on the old authority once this has answered.
     lockFabric(tx);
-    tx.send('UPDATE fabric SET principals_version = principals_version + 1');
     const before = await readPrincipal(tx, id);
     const after = await tx.one<Principal>(
       `INSERT INTO principals (id, permissions, suspended) VALUES ($1, $2, $3)

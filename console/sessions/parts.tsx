@@ -53,9 +53,10 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
       title: `Kill session ${shortId(id)}?`,
       body,
       option: { label: 'Also revoke its token, and those derived from it', checked: false },
+      asksReason: true,
       verb: 'Kill',
-      async action(revoke) {
-        const { sessions_ended, tokens_revoked } = await api.kill(id, { revoke });
+      async action(revoke, reason) {
+        const { sessions_ended, tokens_revoked } = await api.kill(id, { revoke, reason });
         const ended = sessions_ended > 0 ? `Killed ${plural(sessions_ended, 'session')}.` : 'It had already ended.';
         return revoke ? `${ended} Revoked ${plural(tokens_revoked, 'token')}.` : ended;
       },
@@ -64,9 +65,10 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
     confirm({
       title: `End session ${shortId(id)}?`,
       body,
+      asksReason: true,
       verb: 'End',
-      async action() {
-        await api.end(id);
+      async action(_, reason) {
+        await api.end(id, { reason });
         return 'Ended the session.';
       },
     });

@@ -34,3 +34,5 @@ CREATE TRIGGER count_new_tokens AFTER INSERT ON balances REFERENCING NEW TABLE A
 
 DROP INDEX balances_fate_idx;
 CREATE INDEX ON balances (terminal_status, token_id) WHERE terminal_status IS NOT NULL;
+
+ALTER TABLE fabric DROP principals_version;
