@@ -19,6 +19,7 @@ import { makeGallery } from './dumps.js';
 import { Fabric, WARM_UP_SESSIONS } from './fabric.js';
 import { Http } from './http.js';
 import { CLI, type Env, Program } from './program.js';
+import { COLLECTABLE } from './usage.js';
 
 const BASELINE_WORKER = fileURLToPath(new URL('../baseline/worker.ts', import.meta.url));
 const DAY_SECONDS = 86_400;
@@ -125,7 +126,7 @@ export class Lab {
     const { profileDir } = this.options;
     const serve = (role: string) => {
       const profiling = profileDir ? ['--cpu-prof', `--cpu-prof-dir=${join(profileDir, `${name}-${role}`)}`] : [];
-      return this.spawn(role, [...profiling, CLI, role], env, teardown);
+      return this.spawn(role, [...COLLECTABLE, ...profiling, CLI, role], env, teardown);
     };
     const [worker, api] = [serve('worker'), serve('api')];
     const [ready] = await Promise.all([api.printed(/^.*"api ready".*\n/m), worker.printed(/"worker ready"/)]);

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sum } from '../measure.js';
 
 // Linux reports CPU time in hundredths of a second, whatever its own tick.
@@ -43,4 +44,15 @@ export async function cpuMsDuring(pids: Record<string, number>, work: () => Prom
 export function residentMb(pid: number): number {
   const kib = /^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
   return (Number(kib) * 1024) / 1e6;
+}
+
+/** Node's arguments for a process that `retainedMb` will measure. */
+export const COLLECTABLE = ['--expose-gc', '--import', new URL('collect-garbage.js', import.meta.url).href];
+const COLLECTION_MS = 500;
+
+/** The resident memory after a forced collection, which leaves out garbage that V8 has had no reason to free. */
+export async function retainedMb(pid: number): Promise<number> {
+  process.kill(pid, 'SIGUSR2');
+  await sleep(COLLECTION_MS);
+  return residentMb(pid);
 }

@@ -5,7 +5,7 @@ import { atMost, type Report, shown, under } from '../report.js';
 import type { Counter } from '../rig/counter.js';
 import type { Fabric, Holder } from '../rig/fabric.js';
 import type { Lab } from '../rig/lab.js';
-import { cpuMsDuring, residentMb } from '../rig/usage.js';
+import { cpuMsDuring, retainedMb } from '../rig/usage.js';
 import type { Sizes } from '../sizes.js';
 import { brakeUnderFlood } from './overload.js';
 import type { Scenario } from './scenario.js';
@@ -31,8 +31,8 @@ async function reportIdle(lab: Lab, fabric: Fabric, open: number, report: Report
   report.add('idle CPU of API and worker, of one core', sum(percents.slice(0, 2)), '%', target, detail);
 }
 
-function memoryOf({ api, worker }: Fabric) {
-  const [apiMb, workerMb] = [residentMb(api.pid), residentMb(worker.pid)];
+async function memoryOf({ api, worker }: Fabric) {
+  const [apiMb, workerMb] = await Promise.all([retainedMb(api.pid), retainedMb(worker.pid)]);
   return { mb: apiMb + workerMb, workerMb, detail: `API ${shown(apiMb)} MB, worker ${shown(workerMb)} MB` };
 }
 
@@ -59,7 +59,7 @@ export const crowd: Scenario = {
     const openingMs = await elapsedMs(async () => counters.push(...(await burdened.openFor(holders))));
     report.add(`opening ${shown(count)} sessions`, openingMs / 1000, 's');
     await reportIdle(lab, burdened, count, report, sizes);
-    const { mb, detail } = memoryOf(burdened);
+    const { mb, detail } = await memoryOf(burdened);
     report.add('resident memory of API and worker', mb, 'MB', under(750), detail);
 
     const ms = await latencies(
@@ -88,7 +88,7 @@ export const fleet: Scenario = {
     while (counters.length < count) {
       const next = holders.slice(counters.length, counters.length + count / FLEET_PARTS);
       const ms = await elapsedMs(async () => counters.push(...(await fabric.openFor(next))));
-      const { workerMb, detail } = memoryOf(fabric);
+      const { workerMb, detail } = await memoryOf(fabric);
       report.add(`opening ${shown(next.length)} more, to ${shown(counters.length)}`, ms / 1000, 's', undefined, detail);
       parts.push({ ms, workerMb });
     }

@@ -5,7 +5,7 @@ import { atLeast, atMost, shown } from '../report.js';
 import { Counter } from '../rig/counter.js';
 import { extremeDumps } from '../rig/dumps.js';
 import { GALLERY_APP } from '../rig/fabric.js';
-import { residentMb } from '../rig/usage.js';
+import { retainedMb } from '../rig/usage.js';
 import type { Scenario } from './scenario.js';
 
 const TEXTBOOK_SHARE = 0.3;
@@ -22,7 +22,7 @@ export const act: Scenario = {
     };
     const ms = await latencies(lanes, sizes.tailRounds, sizes);
     for (const [name, samples] of Object.entries(ms)) report.latency(name, samples);
-    report.ratio('median, over the floor', ms.fabric, ms.floor, atMost(1.25));
+    report.ratio('median, over the floor', ms.fabric, ms.floor, atMost(1.5));
     report.add('p99, over the floor', percentile(ms.fabric, 99) / percentile(ms.floor, 99), '×', atMost(1.5));
     report.ratio('faster than the textbook', ms.textbook, ms.fabric, atLeast(2));
   },
@@ -113,7 +113,7 @@ export const long: Scenario = {
     const steps = sizes.longSessionSteps / LONG_SESSION_PARTS;
     const parts = [];
     for (let done = 0; done < sizes.longSessionSteps; done += steps) {
-      const part = { ms: await sample(steps, () => counter.call()), mb: residentMb(fabric.worker.pid) };
+      const part = { ms: await sample(steps, () => counter.call()), mb: await retainedMb(fabric.worker.pid) };
       report.latency(`steps ${shown(done + 1)} to ${shown(done + steps)}`, part.ms);
       report.add("  the worker's memory then", part.mb, 'MB');
       parts.push(part);

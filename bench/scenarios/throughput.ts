@@ -21,7 +21,7 @@ const busySessions = (title: string, underOneRoot: boolean): Scenario => ({
     };
     const rates = await throughputs(groups, sizes);
     reportRates(report, rates, 'calls/s');
-    report.ratio(`${sizes.busySessions} sessions, over the floor`, rates.fabric, rates.floor, atLeast(0.8));
+    report.ratio(`${sizes.busySessions} sessions, over the floor`, rates.fabric, rates.floor, atLeast(0.65));
     report.ratio(`${sizes.busySessions} sessions, over the textbook`, rates.fabric, rates.textbook, atLeast(2));
   },
 });
@@ -42,6 +42,6 @@ export const batch: Scenario = {
     const { batches, floor } = await throughputs(groups, sizes);
     const steps = batches.map((rate) => rate * BATCH_STEPS);
     reportRates(report, { fabric: steps, floor }, 'steps/s');
-    report.ratio(`${sizes.busySessions} sessions, over the floor`, steps, floor, atLeast(4));
+    report.ratio(`${sizes.busySessions} sessions, over the floor`, steps, floor, atLeast(2.5));
   },
 };

@@ -1,17 +1,13 @@
 import type { Caveats, RequestOf, Token } from '../../client/index.js';
-import { formatDuration } from '../../core/duration.js';
+import { describeCaveats } from '../../core/caveats.js';
 import { connect } from './connect.js';
 import { counted, type OutputOptions, print } from './output.js';
 import { fields, fromNow, type ListOptions, printList, table } from './table.js';
 
-export const caveatFields = (caveats: Caveats) => ({
-  apps: caveats.phone_allowed_apps,
-  'session ttl': formatDuration(caveats.phone_ttl_seconds),
-  'max actions': caveats.phone_max_actions,
-  'max sessions': caveats.phone_max_sessions,
-  devices: caveats.phone_devices,
-  screenshots: !caveats.phone_no_screenshot,
-});
+export function caveatFields(caveats: Caveats) {
+  const { apps, limits } = describeCaveats(caveats);
+  return { apps, limits: limits.join('; ') };
+}
 
 export const tokenFields = (token: Token) => ({
   id: token.id,

@@ -34,6 +34,8 @@ export interface History {
   calls: Call[];
   brakes: Brake[];
   faults: { at: number; name: string; target: string }[];
+  /** How many queries of workflows were answered. */
+  queries: number;
 }
 
 /** Refusals which say that the request did nothing, and never will. */

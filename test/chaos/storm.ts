@@ -7,6 +7,7 @@ import { Dice } from './dice.js';
 import { gatherEvidence, installWitnesses } from './evidence.js';
 import { injectFaults } from './faults.js';
 import type { History } from './history.js';
+import { queryWorkflows } from './queries.js';
 import { Workload } from './workload.js';
 
 // Fewer than the phones, so that it is the cap which refuses.
@@ -42,11 +43,17 @@ export async function storm({ seed, seconds, faults, patches, latencyMs = 20, se
   });
   try {
     await installWitnesses(cluster);
-    const history: History = { calls: [], brakes: [], faults: [] };
+    const history: History = { calls: [], brakes: [], faults: [], queries: 0 };
     const workload = await Workload.prepare(cluster, history);
     for (let round = 1; ; round++) {
       const [dice, over] = [new Dice(`${seed}/${round}`), AbortSignal.timeout(seconds * 1000)];
-      await Promise.all([workload.run(dice, over), injectFaults(cluster, history, faults, dice, over)]);
+      await Promise.all([
+        workload.run(dice, over),
+        queryWorkflows(cluster, workload, dice.for('queries'), over).then((count) => {
+          history.queries += count;
+        }),
+        injectFaults(cluster, history, faults, dice, over),
+      ]);
       const run = new Run(history, await gatherEvidence(cluster), MAX_SESSIONS);
       const violations = check(run);
       if (seek && violations[seek.check].length === 0 && round < seek.rounds) continue;
@@ -72,6 +79,7 @@ export function figuresOf({ history, evidence }: Run): Record<string, string> {
     sessions: tally(evidence.sessions.map((session) => session.end_reason ?? 'active')),
     requests: tally(attempts.map(({ answer }) => (answer ? (answer.body.error ?? 'ok') : 'no answer'))),
     retried: `${history.calls.filter((call) => call.attempts.length > 1).length} calls, each under one key`,
+    queries: `${history.queries} answered, for state or the stack`,
     brakes: tally(history.brakes.map((brake) => brake.name)),
   };
 }

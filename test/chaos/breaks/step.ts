@@ -55,6 +55,17 @@ export const STEP_BREAKS: Record<string, Break> = {
       ),
     ],
   },
+  determinism: {
+    check: 'service',
+    // A worker that replays a run then asks for another activity than the one in its history.
+    patches: [
+      patchIn('dist/workflow-bundle.js')(
+        'let progress = await advance(',
+        'let progress = await (_temporalio_workflow__WEBPACK_IMPORTED_MODULE_0__.workflowInfo().unsafe.isReplaying ? advanceLong : advance)(',
+      ),
+    ],
+    faults: ['kill-worker'],
+  },
   ancestors: {
     check: 'budgets',
     patches: [patchIn('dist/store/record-step.js')('[path, cost]', '[path.slice(-1), cost]')],

@@ -125,6 +125,10 @@ function* events(run: Run) {
 
 function* service(run: Run) {
   yield* run.evidence.crashes;
+  for (const [place, text] of Object.entries(run.evidence.texts)) {
+    if (place.startsWith('the log') && /nondetermin|TMPRL1100/i.test(text.toString()))
+      yield `${place} reports nondeterminism`;
+  }
   for (const { call, status, body } of run.answers()) {
     if (status === 500 || status === 400 || status === 401) yield `${call.path} was answered ${JSON.stringify(body)}`;
   }
