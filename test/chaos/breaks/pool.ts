@@ -13,6 +13,6 @@ export const POOL_BREAKS: Record<string, Break> = {
   },
   cap: {
     check: 'leases',
-    patches: [patchIn('dist/store/leasing.js')('fabric.active >=', '0 >=')],
+    patches: [patchIn('dist/core/start-policy.js')('activeSessions + setAside.length < cap', 'true')],
   },
 };
