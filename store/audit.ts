@@ -1,7 +1,7 @@
 import type { Page } from '../core/api/requests.js';
 import type { AuditRow } from '../core/api/resources.js';
 import type { Queryable } from './database.js';
-import { Conditions, type Paged, toPage } from './paging.js';
+import { Conditions, type Paged, readPage } from './paging.js';
 
 /** A row as stored. A step that runs has two: `pending` when admitted, and then one that `settles` it. */
 export interface AuditEntry extends Omit<AuditRow, 'at'> {
@@ -49,11 +49,7 @@ export const STEPS = `
 
 export async function readTrace(db: Queryable, sessionId: string, page: Page): Promise<Paged<AuditRow>> {
   const where = new Conditions().add('a.session_id = ?', sessionId);
-  const rows = await db.query<AuditRow>(`${STEPS} ${where.paged('a.seq', 'ASC', page)}`, where.values);
-  return toPage(
-    rows,
-    page,
-    (row) => row.seq,
-    (row) => row,
-  );
+  const sql = `
+    SELECT *, octet_length(concat(target, detail)) AS row_bytes FROM (${STEPS} ${where.paged('a.seq', 'ASC', page)}) steps`;
+  return readPage(db, { sql, values: where.values, key: 'seq', order: 'ASC' }, page, (row: AuditRow) => row);
 }

@@ -3,7 +3,7 @@ import type { AuthorityRecord } from '../core/api/resources.js';
 import { newHead, rowMac } from './chain.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
 import type { Keyring } from './keyring.js';
-import { Conditions, type Paged, toPage } from './paging.js';
+import { Conditions, type Paged, readPage } from './paging.js';
 
 /** The record of authority: who granted or took away what. */
 
@@ -55,14 +55,9 @@ export async function listAuthority(
   page: Page,
 ): Promise<Paged<AuthorityRecord>> {
   const where = new Conditions().add('owner = ?', owner);
-  const rows = await db.query<AuthorityRow>(
-    `SELECT id, at, actor, action, target, owner, detail FROM authority ${where.paged('id', 'DESC', page)}`,
-    where.values,
-  );
-  return toPage(
-    rows,
-    page,
-    (row) => row.id,
-    (row) => ({ ...row, at: row.at.toISOString() }),
-  );
+  const sql = `
+    SELECT id, at, actor, action, target, owner, detail, detail_bytes AS row_bytes
+    FROM authority ${where.paged('id', 'DESC', page)}`;
+  const toRecord = (row: AuthorityRow) => ({ ...row, at: row.at.toISOString() });
+  return readPage(db, { sql, values: where.values, key: 'id', order: 'DESC' }, page, toRecord);
 }

@@ -1,10 +1,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { Attenuate, Mint } from '../core/api/requests.js';
 import type { MintedToken } from '../core/api/resources.js';
-import { suspension } from '../core/checks.js';
-import { FabricError } from '../core/errors.js';
-import { attenuateGrant, type Grant, MAX_CHAIN_DEPTH, mintGrant } from '../core/grants.js';
-import { tokenDead } from '../core/lifecycle.js';
+import { attenuateGrant, type Grant, mintGrant } from '../core/grants.js';
+import { checkCaveatSize, checkMayAttenuate, checkStorage, storedBytes } from '../core/mint-policy.js';
 import { recordAuthorityEvent } from './authority.js';
 import { prepared, type Transaction } from './database.js';
 import { deviceIdsNamed } from './devices.js';
@@ -24,13 +22,17 @@ const INSERT = prepared(
   INSERT INTO balances (token_id, budget_remaining, uses_remaining) VALUES ($1, $11, $12)`,
 );
 
-// Attenuating is free and tokens are kept for good, so a tree's size is bounded: some 100,000 ordinary tokens.
-const MAX_TREE_BYTES = 64 * 1024 * 1024;
-const TOKEN_OVERHEAD_BYTES = 400;
 const GROW_TREE = prepared(
   'grow_token_tree',
-  `
-  UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 AND tree_bytes + $2 <= ${MAX_TREE_BYTES} RETURNING 1`,
+  'UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 RETURNING tree_bytes AS bytes',
+);
+
+const GROW_DAY = prepared(
+  'grow_token_storage',
+  `INSERT INTO token_storage AS stored (owner, by_agents, day, bytes) VALUES ($1, $2, (now() AT TIME ZONE 'UTC')::date, $3)
+   ON CONFLICT (owner, by_agents) DO UPDATE
+     SET day = excluded.day, bytes = excluded.bytes + CASE WHEN stored.day = excluded.day THEN stored.bytes ELSE 0 END
+   RETURNING bytes`,
 );
 
 interface Lineage {
@@ -39,7 +41,20 @@ interface Lineage {
   holders: string[];
 }
 
+/** Throws if the new token does not fit, which rolls its transaction back. */
+async function countStorage(tx: Transaction, above: Lineage, subject: string, grant: Grant): Promise<void> {
+  const bytes = storedBytes(grant, [above.issuer, ...above.holders, subject]);
+  const [rootId] = above.path;
+  const [tree, today] = await Promise.all([
+    rootId === undefined ? undefined : tx.one<{ bytes: number }>(GROW_TREE, [rootId, bytes]),
+    tx.one<{ bytes: number }>(GROW_DAY, [above.issuer, rootId !== undefined, bytes]),
+  ]);
+  checkStorage({ treeBytes: tree?.bytes ?? 0, todayBytes: today.bytes });
+}
+
 async function insertToken(tx: Transaction, keyring: Keyring, above: Lineage, subject: string, grant: Grant) {
+  checkCaveatSize(grant);
+  await countStorage(tx, above, subject, grant);
   const id = randomUUID();
   const { permissions, caveats, budget, maxUses } = grant;
   const token: MintedToken = {
@@ -95,12 +110,7 @@ export function attenuateToken({ db, keyring }: Store, identity: TokenIdentity, 
   return db.transaction(async (tx) => {
     lockTree(tx, identity.root_id);
     const parent = await readLiveToken(tx, identity.id);
-    if (parent.status !== 'active') throw tokenDead(parent.status);
-    if (parent.suspended) throw suspension();
-    if (parent.path.length >= MAX_CHAIN_DEPTH) {
-      const message = `A chain of tokens may have a depth of ${MAX_CHAIN_DEPTH} at most. Attenuate from higher up.`;
-      throw new FabricError('looser_than_parent', message, { axis: 'depth', parent: MAX_CHAIN_DEPTH });
-    }
+    checkMayAttenuate(parent);
     const left: Grant = {
       permissions: parent.permissions,
       caveats: parent.caveats,
@@ -112,13 +122,6 @@ export function attenuateToken({ db, keyring }: Store, identity: TokenIdentity, 
     const names = parent.caveats.phone_devices;
     const deviceIds = names && request.caveats?.phone_devices ? await deviceIdsNamed(tx, names) : [];
     const grant = attenuateGrant(left, request, parent.now.getTime(), deviceIds);
-    const bytes = TOKEN_OVERHEAD_BYTES + JSON.stringify([grant, parent.holders, request.subject]).length;
-    if ((await tx.query(GROW_TREE, [identity.root_id, bytes])).length === 0) {
-      throw new FabricError(
-        'too_large',
-        'This root token has as many descendants as it may. Ask your owner for a new one.',
-      );
-    }
     return insertToken(tx, keyring, { ...parent, issuer: identity.issuer }, request.subject, grant);
   });
 }

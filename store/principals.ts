@@ -5,7 +5,7 @@ import type { Permission } from '../core/caveats.js';
 import { recordAuthorityEvent } from './authority.js';
 import { prepared, type Queryable } from './database.js';
 import { lockFabric } from './locks.js';
-import { Conditions, type Paged, toPage } from './paging.js';
+import { Conditions, type Paged, readPage } from './paging.js';
 import type { Store } from './store.js';
 
 const COLUMNS = 'id, permissions, suspended, webhook_url';
@@ -26,16 +26,11 @@ export async function readPrincipal(db: Queryable, id: string): Promise<Principa
 
 export async function listPrincipals(db: Queryable, page: Page): Promise<Paged<Principal>> {
   const where = new Conditions();
-  const rows = await db.query<Principal & { number: number }>(
-    `SELECT number, ${COLUMNS} FROM principals ${where.paged('number', 'ASC', page)}`,
-    where.values,
-  );
-  return toPage(
-    rows,
-    page,
-    (row) => row.number,
-    ({ number: _, ...principal }) => principal,
-  );
+  const sql = `
+    SELECT number, ${COLUMNS}, octet_length(concat(id, webhook_url)) AS row_bytes
+    FROM principals ${where.paged('number', 'ASC', page)}`;
+  const toPrincipal = ({ number: _, ...principal }: Principal & { number: number }) => principal;
+  return readPage(db, { sql, values: where.values, key: 'number', order: 'ASC' }, page, toPrincipal);
 }
 
 function eventFor(before: Principal, after: Principal): string {

@@ -1,22 +1,65 @@
 import type { Queryable } from './database.js';
 
+/** Deletes short-lived data. Tokens, sessions, events and the audit trail are kept for good. */
+
+const MAX_ROUNDS = 50;
+const MAX_OWNER_BYTES = 256 * 1024 * 1024;
+
+/** Each statement deletes at most $1 rows, so that none runs for long. */
 const EXPIRED = [
   {
-    table: 'commands',
-    when: `purge_at < now() AND wanted_until < now() - interval '1 minute' AND (finished OR NOT EXISTS (
-    SELECT FROM sessions WHERE id = session_id AND open_step IS NOT NULL))`,
     rowsAtOnce: 2000,
+    sql: `DELETE FROM commands WHERE id IN (
+      SELECT id FROM commands WHERE purge_at < now() AND wanted_until < now() - interval '1 minute'
+        AND (finished OR NOT EXISTS (SELECT FROM sessions WHERE id = session_id AND open_step IS NOT NULL))
+      LIMIT $1) RETURNING 1`,
   },
-  { table: 'looks', when: 'purge_at < now()', rowsAtOnce: 2000 },
-  { table: 'uploads', when: 'purge_at < now()', rowsAtOnce: 1 },
-  { table: 'workers', when: `seen_at < now() - interval '2 days'`, rowsAtOnce: 2000 },
+  {
+    rowsAtOnce: 2000,
+    sql: 'DELETE FROM looks WHERE session_id IN (SELECT session_id FROM looks WHERE purge_at < now() LIMIT $1) RETURNING 1',
+  },
+  {
+    rowsAtOnce: 1,
+    sql: 'DELETE FROM uploads WHERE id IN (SELECT id FROM uploads WHERE purge_at < now() LIMIT $1) RETURNING 1',
+  },
+  {
+    rowsAtOnce: 2000,
+    sql: `DELETE FROM workers WHERE id IN (
+      SELECT id FROM workers WHERE seen_at < now() - interval '2 days' LIMIT $1) RETURNING 1`,
+  },
 ];
-const MAX_ROUNDS = 50;
 
-/** Deletes short-lived data that is past its time. Tokens, sessions, events and the audit trail are kept. */
-export async function purgeExpired(db: Queryable): Promise<void> {
-  for (const { table, when, rowsAtOnce } of EXPIRED) {
-    const sql = `DELETE FROM ${table} WHERE ctid = ANY (ARRAY(SELECT ctid FROM ${table} WHERE ${when} LIMIT ${rowsAtOnce})) RETURNING 1`;
-    for (let round = 0; round < MAX_ROUNDS; round++) if ((await db.query(sql)).length < rowsAtOnce) break;
+// Each of these drops an owner's oldest beyond $2 bytes. While the whole table is smaller than that, it reads no row.
+
+// The key stays, so the call still never runs twice. An answer is left for a minute, for its caller to collect.
+const DROP_OLD_ANSWERS = `
+  UPDATE commands SET outcomes = NULL WHERE id IN (
+    SELECT id FROM (
+      SELECT c.id, c.wanted_until,
+        sum(octet_length(c.outcomes)) OVER (PARTITION BY s.owner ORDER BY c.wanted_until DESC) AS bytes
+      FROM commands c JOIN sessions s ON s.id = c.session_id
+      WHERE c.finished AND c.outcomes IS NOT NULL AND (SELECT pg_table_size('commands')) > $2
+    ) answers
+    WHERE bytes > $2 AND wanted_until < now() - interval '1 minute' LIMIT $1) RETURNING 1`;
+
+const DROP_OLD_SCREENS = `
+  DELETE FROM looks WHERE session_id IN (
+    SELECT id FROM (
+      SELECT s.id, sum(coalesce(octet_length(refs), 0) + coalesce(octet_length(screen), 0) + coalesce(octet_length(l.typed), 0))
+        OVER (PARTITION BY s.owner ORDER BY s.number DESC) AS bytes
+      FROM looks l JOIN sessions s ON s.id = l.session_id
+      WHERE s.end_reason IS NOT NULL AND s.open_step IS NULL AND (SELECT pg_table_size('looks')) > $2
+    ) screens
+    WHERE bytes > $2 LIMIT $1) RETURNING 1`;
+
+async function inRounds(db: Queryable, sql: string, rowsAtOnce: number, ...values: unknown[]): Promise<void> {
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    if ((await db.query(sql, [rowsAtOnce, ...values])).length < rowsAtOnce) return;
   }
+}
+
+/** Deletes what is past its time, and then what takes an owner's stored answers or last screens past `ownerBytes`. */
+export async function purgeExpired(db: Queryable, ownerBytes = MAX_OWNER_BYTES): Promise<void> {
+  for (const { sql, rowsAtOnce } of EXPIRED) await inRounds(db, sql, rowsAtOnce);
+  for (const sql of [DROP_OLD_ANSWERS, DROP_OLD_SCREENS]) await inRounds(db, sql, 2000, ownerBytes);
 }

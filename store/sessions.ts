@@ -6,7 +6,7 @@ import { type AccessScope, visibleTo } from './access-scope.js';
 import { STEPS } from './audit.js';
 import { prepared, type Queryable } from './database.js';
 import type { SessionKey } from './end-sessions.js';
-import { Conditions, type Paged, toPage } from './paging.js';
+import { Conditions, type Paged, readPage } from './paging.js';
 import { AUTHORITY_JOIN } from './tokens.js';
 
 /** Reading sessions. */
@@ -27,7 +27,7 @@ const select = (chosen: string) => `
   SELECT s.number, s.id, s.end_reason, s.ended_by, s.ended_as, s.end_note, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
     s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining,
     (SELECT to_json(step) FROM (${STEPS} WHERE a.session_id = s.id AND a.seq = s.seq) step) AS last_step
-  FROM (${chosen}) s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN} ORDER BY s.number DESC`;
+  FROM (${chosen}) s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN}`;
 
 function toSession({ number: _, id, ...row }: Row): StoredSession {
   return {
@@ -58,11 +58,11 @@ export async function listSessions(
       's.end_reason = ANY (?)',
       END_REASONS.filter((it) => END_STATUS[it] === filter.status),
     );
-  const rows = await db.query<Row>(
-    select(`SELECT s.* FROM ${TABLES} ${where.paged('s.number', 'DESC', filter)}`),
-    where.values,
-  );
-  return toPage(rows, filter, (row) => row.number, toSession);
+  const sql = `
+    SELECT page.*, t.caveat_bytes + coalesce(octet_length(last_step::text), 0) AS row_bytes
+    FROM (${select(`SELECT s.* FROM ${TABLES} ${where.paged('s.number', 'DESC', filter)}`)}) page
+    JOIN tokens t ON t.id = page.token_id`;
+  return readPage(db, { sql, values: where.values, key: 'number', order: 'DESC' }, filter, toSession);
 }
 
 const READ = prepared('read_session', select('SELECT * FROM sessions WHERE id = $1'));

@@ -6,7 +6,7 @@ import type { EffectivePermissions } from '../core/checks.js';
 import type { TokenStatus } from '../core/lifecycle.js';
 import { type AccessScope, visibleTo } from './access-scope.js';
 import { prepared, type Queryable } from './database.js';
-import { Conditions, type Paged, toPage } from './paging.js';
+import { Conditions, type Paged, readPage } from './paging.js';
 
 /** Reading tokens. */
 
@@ -111,13 +111,11 @@ export async function listTokens(
     .add('t.parent_id = ?', filter.parent);
   if (filter.roots) where.raw('t.parent_id IS NULL');
   if (filter.status) where.raw(STATUS_CONDITION[filter.status]);
-  const rows = await db.query<TokenRow>(
-    `SELECT t.number, t.id, t.parent_id, t.root_id, cardinality(t.path) AS depth, t.issuer, t.subject, ${STATUS} AS status,
+  const sql = `
+    SELECT t.caveat_bytes AS row_bytes, t.number, t.id, t.parent_id, t.root_id, cardinality(t.path) AS depth, t.issuer, t.subject, ${STATUS} AS status,
        t.permissions, t.caveats, t.budget, b.budget_remaining, t.max_uses, b.uses_remaining, t.created_at, t.expires_at
-     FROM tokens t JOIN balances b ON b.token_id = t.id ${where.paged('t.number', 'DESC', filter)}`,
-    where.values,
-  );
-  return toPage(rows, filter, (row) => row.number, toToken);
+     FROM tokens t JOIN balances b ON b.token_id = t.id ${where.paged('t.number', 'DESC', filter)}`;
+  return readPage(db, { sql, values: where.values, key: 'number', order: 'DESC' }, filter, toToken);
 }
 
 export async function findToken(db: Queryable, scope: AccessScope, id: string): Promise<Token | undefined> {

@@ -94,7 +94,7 @@ describe('a token', () => {
     const [one, other] = [await fabric.grant({ subject: 'shared' }), await fabric.grant({ subject: 'shared' })];
     await open(fabric, other);
     expect((await fabric.http('GET', '/phone/sessions/mine', one)).body.sessions).toEqual([]);
-    await fabric.db.query('UPDATE balances SET tree_bytes = 64 * 1024 * 1024 - 1000 WHERE token_id = $1', [
+    await fabric.db.query('UPDATE balances SET tree_bytes = 64 * 1024 * 1024 - 3000 WHERE token_id = $1', [
       one.tokenId,
     ]);
     const child = await delegate(fabric, one, { subject: 'last' });
