@@ -1,4 +1,4 @@
-import { type FileHandle, open } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { type Entry, fromRandomAccessReaderPromise, RandomAccessReader, type ZipFile } from 'yauzl';
@@ -66,24 +66,19 @@ async function manifestEntry(zip: ZipFile): Promise<Entry> {
   return found;
 }
 
-async function readManifest(path: string): Promise<Buffer> {
-  const file = await open(path);
-  try {
-    const reader = new ReadAhead(file);
-    // Android compares names as bytes, and ignores the extra field that can rename an entry when it is decoded.
-    const options = { decodeStrings: false, autoClose: false };
-    const zip = await fromRandomAccessReaderPromise(reader, (await file.stat()).size, options);
-    await refuseZip64(reader, zip);
-    return await buffer(await zip.openReadStreamPromise(await manifestEntry(zip)));
-  } finally {
-    await file.close();
-  }
+async function readManifest(file: FileHandle): Promise<Buffer> {
+  const reader = new ReadAhead(file);
+  // Android compares names as bytes, and ignores the extra field that can rename an entry when it is decoded.
+  const options = { decodeStrings: false, autoClose: false };
+  const zip = await fromRandomAccessReaderPromise(reader, (await file.stat()).size, options);
+  await refuseZip64(reader, zip);
+  return buffer(await zip.openReadStreamPromise(await manifestEntry(zip)));
 }
 
 /** The package that Android would install this file as. The allowlist rests on it, so any ambiguity is refused. */
-export async function readApkPackage(path: string): Promise<string> {
+export async function readApkPackage(file: FileHandle): Promise<string> {
   try {
-    return packageInManifest(await readManifest(path));
+    return packageInManifest(await readManifest(file));
   } catch (error) {
     // A failure of our own disk is not the upload's fault.
     if (error instanceof Error && 'syscall' in error) throw error;

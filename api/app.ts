@@ -1,15 +1,20 @@
-import express, { type ErrorRequestHandler, type RequestHandler } from 'express';
+import express, { type ErrorRequestHandler, type Request, type RequestHandler, type Response } from 'express';
 import { credentialsOf } from '../core/api/credentials.js';
 import { API_PREFIX, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError } from '../core/errors.js';
+import { checkUploadSize } from '../core/upload-quota.js';
 import type { Callers } from './callers.js';
 import { consoleRouter } from './console.js';
 import { type Dispatcher, newRequestId } from './dispatch.js';
 import type { EventStreams } from './events.js';
 import type { Services } from './handlers/handler.js';
-import { jsonBody, requestError, send } from './http.js';
+import { bodyChunks, requestError, send } from './http.js';
 import type { Metrics } from './metrics.js';
-import { checkUploadSize } from './upload.js';
+import type { OpenRequests } from './open-requests.js';
+import { tenantOf } from './rate-limits.js';
+
+/** What an MCP request counts as, toward its tenant's share of the time. */
+const MCP_REQUEST_MS = 0.5;
 
 export interface AppParts {
   services: Services;
@@ -17,11 +22,14 @@ export interface AppParts {
   callers: Callers;
   metrics: Metrics;
   events: EventStreams;
-  mcp: RequestHandler;
+  openRequests: OpenRequests;
+  mcp(req: Request, res: Response): Promise<void>;
 }
 
 /** The HTTP face of the API. Routes come from the table, and all they do is hand over to the dispatcher. */
-export function createApp({ services, dispatcher, callers, metrics, events, mcp }: AppParts): express.Express {
+export function createApp(parts: AppParts): express.Express {
+  const { services, dispatcher, callers, metrics, events, openRequests, mcp } = parts;
+  const { limits } = callers;
   const { store, settings, workflows } = services;
   const app = express().disable('x-powered-by').disable('etag');
 
@@ -33,63 +41,95 @@ export function createApp({ services, dispatcher, callers, metrics, events, mcp 
     next();
   });
 
-  const streamEvents: RequestHandler = async (req, res) => {
-    const identify = () => callers.identify(store.db, ROUTES.events, credentialsOf(req));
-    await events.serve(res, (await identify()).id, req.get('last-event-id'), identify);
-  };
+  const streamEvents: RequestHandler = (req, res) =>
+    openRequests.serve(req, res, async (admit) => {
+      const authenticate = () => callers.authenticate(store.db, ROUTES.events, credentialsOf(req));
+      const { id, account } = await authenticate();
+      await admit(tenantOf(account));
+      await limits.count(account, 'call');
+      await events.serve(res, id, req.get('last-event-id'), async (read) => {
+        const who = await authenticate();
+        return limits.inTurn(account, 'call', () => callers.authorise(store.db, ROUTES.events, who).then(read));
+      });
+    });
 
-  for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
-    const serve: RequestHandler<{ id?: string }> = async (req, res, next) => {
+  const serveRoute =
+    (name: RouteName, route: Route): RequestHandler<{ id?: string }> =>
+    (req, res, next) => {
       // Express would serve HEAD as GET, and a look would be charged and thrown away.
       if (req.method === 'HEAD' && route.step) return next();
       const upload = route.stream === 'apk';
-      if (upload) checkUploadSize(settings, Number(req.get('content-length')));
       const call = {
         route: name,
         id: req.params.id,
-        input: route.method === 'GET' ? { ...req.query } : req.body,
         idempotencyKey: req.get('idempotency-key'),
-        apk: upload ? req.iterator({ destroyOnReturn: false }) : undefined,
+        apk: upload ? bodyChunks(req) : undefined,
         ...credentialsOf(req),
       };
-      send(res, await dispatcher.dispatch(call, res.locals.requestId));
-      if (upload) req.resume();
+      return openRequests.serve(req, res, async (admit) => {
+        const reply = await dispatcher.dispatch(call, res.locals.requestId, async (tenant) => {
+          if (upload) checkUploadSize(settings, Number(req.get('content-length')));
+          await admit(tenant, upload || route.method === 'GET' ? undefined : 'json');
+          return route.method === 'GET' ? { ...req.query } : req.body;
+        });
+        send(res, reply);
+        if (upload) req.resume();
+      });
     };
+
+  for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;
-    const chain =
-      route.stream === 'events' ? [streamEvents] : route.stream || method === 'get' ? [serve] : [jsonBody, serve];
-    app[method](API_PREFIX + route.path.replace('{id}', ':id'), ...chain);
+    const path = API_PREFIX + route.path.replace('{id}', ':id');
+    app[method](path, route.stream === 'events' ? streamEvents : serveRoute(name, route));
   }
 
+  app.all('/mcp', (req, res) =>
+    openRequests.serve(req, res, async (admit) => {
+      const who = await callers.authenticate(store.db, { caller: 'agent' }, credentialsOf(req)).catch((error) => {
+        if (error.code !== 'unauthorized') throw error;
+      });
+      if (who) {
+        await admit(tenantOf(who.account), 'json');
+        // Most MCP messages never reach the dispatcher, and each builds a server of its own.
+        await limits.pacer.spend(tenantOf(who.account), MCP_REQUEST_MS);
+      } else {
+        // The endpoint refuses this too, after giving back the phone of a client whose JWT has expired. No body is read.
+        req.body = null;
+      }
+      await mcp(req, res);
+    }),
+  );
+
   app.get('/healthz', (_req, res) => send(res, { status: 200, body: { ok: true } }));
+  // Anyone may ask, so requests that come together share one check.
+  let checking: Promise<[boolean, boolean]> | undefined;
   app.get('/readyz', async (_req, res) => {
-    const [database, temporal] = await Promise.all([store.db.isReady(), workflows.reachable()]);
+    checking ??= Promise.all([store.db.isReady(), workflows.reachable()]).finally(() => {
+      checking = undefined;
+    });
+    const [database, temporal] = await checking;
     if (database && temporal) return send(res, { status: 200, body: { ok: true, database, temporal } });
-    throw new FabricError(
-      'unavailable',
-      database ? 'Temporal is unreachable.' : 'PostgreSQL is unreachable or read-only.',
-      {
-        database,
-        temporal,
-      },
-    );
+    const cause = database ? 'Temporal is unreachable.' : 'PostgreSQL is unreachable or read-only.';
+    throw new FabricError('unavailable', cause, { database, temporal });
   });
   app.get('/metrics', async (req, res) => {
     await callers.identify(store.db, { caller: 'admin' }, credentialsOf(req));
     res.type(metrics.registry.contentType).send(await metrics.render());
   });
+  // What follows needs no credentials, so a flood of it is slowed as a flood of refusals is.
+  app.use((_req, _res, next) => limits.pacer.holdBack('anonymous').then(() => next()));
   app.get('/openapi.json', async (_req, res) =>
     send(res, { status: 200, body: (await import('./openapi.js')).openApiDocument() }),
   );
-  app.all('/mcp', jsonBody, mcp);
   app.use('/console', consoleRouter());
   app.get('/', (_req, res) => res.redirect('/console'));
 
   app.use((req) => {
     throw new FabricError('not_found', `There is no such ${req.method} route. /openapi.json lists them all.`);
   });
-  app.use(((error, _req, res, _next) => {
+  app.use((async (error, _req, res, _next) => {
     const reply = dispatcher.errorReply(requestError(error), res.locals.requestId);
+    if (reply.status < 500) await limits.pacer.holdBack(res.locals.tenant ?? 'anonymous');
     if (res.headersSent) res.destroy();
     else send(res, reply);
   }) satisfies ErrorRequestHandler);

@@ -5,7 +5,7 @@ import { FabricError, fabricDisabled, invalidRequest, unavailable } from '../cor
 import { validate } from '../core/validate.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
-import type { Caller, Callers } from './callers.js';
+import type { Authenticated, Caller, Callers } from './callers.js';
 import { adminHandlers } from './handlers/admin.js';
 import type { Handlers, Request, Services } from './handlers/handler.js';
 import { sessionHandlers } from './handlers/sessions.js';
@@ -13,6 +13,8 @@ import { startHandlers } from './handlers/start.js';
 import { stepHandlers } from './handlers/steps.js';
 import { tokenHandlers } from './handlers/tokens.js';
 import type { Metrics } from './metrics.js';
+import type { Tenant } from './pacing.js';
+import { type CallKind, tenantOf } from './rate-limits.js';
 import { withEnding } from './stopping.js';
 
 const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
@@ -24,6 +26,11 @@ const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
 };
 
 export const newRequestId = () => randomUUID().replaceAll('-', '').slice(-16);
+
+/** Gives a call's input once its caller is known, so that no body is read for a stranger. It throws to refuse the call. */
+type ReadInput = (tenant: Tenant) => Promise<unknown>;
+
+const kindOf = (route: Route, call: Call): CallKind => (route.brake ? `brake ${call.route}` : 'call');
 
 function argumentsOf(route: Route, call: Call) {
   const input = validate(route.input, call.input === undefined ? {} : call.input);
@@ -53,13 +60,13 @@ export class Dispatcher {
     private readonly log: Logger,
   ) {}
 
-  async dispatch(call: Call, requestId = newRequestId()): Promise<Reply> {
+  async dispatch(call: Call, requestId = newRequestId(), readInput?: ReadInput): Promise<Reply> {
     const began = performance.now();
     const route: Route = ROUTES[call.route];
     let reply: Reply;
     let error: string | undefined;
     try {
-      reply = { status: route.status, body: await this.serve(route, call, requestId) };
+      reply = { status: route.status, body: await this.serve(route, call, requestId, readInput) };
     } catch (thrown) {
       const failure = this.errorReply(thrown, requestId, route);
       [reply, error] = [failure, failure.body.error];
@@ -77,21 +84,34 @@ export class Dispatcher {
     return { status: error.status, body: { ok: false, ...error.toFailure(), requestId } };
   }
 
-  private async serve(route: Route, call: Call, requestId: string): Promise<unknown> {
+  private async serve(route: Route, call: Call, requestId: string, readInput?: ReadInput): Promise<unknown> {
     const { services, callers } = this;
-    if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
-    const who = await callers.authenticate(services.store.db, route, call);
-    const kind = route.brake ? (`brake ${call.route}` as const) : 'call';
-    await callers.limits.count(who.account, kind);
+    const { pacer } = callers.limits;
+    const authenticate = async () => {
+      if (route.needsEnabled && !services.settings.PHONE_FABRIC_ENABLED) throw fabricDisabled();
+      return callers.authenticate(services.store.db, route, call);
+    };
+    const who = await pacer.holdingRefusals('anonymous', authenticate);
+    const tenant = tenantOf(who.account);
+    return pacer.serve(tenant, call, async () => {
+      await callers.limits.count(who.account, kindOf(route, call));
+      return this.run(route, readInput ? { ...call, input: await readInput(tenant) } : call, who, requestId);
+    });
+  }
+
+  private async run(route: Route, call: Call, who: Authenticated, requestId: string): Promise<unknown> {
+    const { services, callers } = this;
     // An agent's revoke and end are ordinary traffic.
     const ordinary = { checks: services.store, reserved: services.store };
     const { checks: store, reserved: brakeStore } = route.brake && 'principal' in who.account ? this.brakes : ordinary;
 
-    const inTurn = <Result>(work: () => Promise<Result>) => callers.limits.inTurn(who.account, kind, work);
+    const inTurn = <Result>(work: () => Promise<Result>) =>
+      callers.limits.inTurn(who.account, kindOf(route, call), work);
+    const received = (bytes: number) => callers.limits.pacer.received(tenantOf(who.account), bytes);
     const authorise = () => callers.authorise(store.db, route, who);
     const handler = HANDLERS[call.route as keyof typeof HANDLERS] as (request: Request) => Promise<unknown>;
     const handle = (caller: Caller) =>
-      handler({ ...services, store, brakeStore, requestId, caller, ...argumentsOf(route, call) });
+      handler({ ...services, store, brakeStore, requestId, caller, inTurn, received, ...argumentsOf(route, call) });
     // Steps and uploads spend their time waiting for a phone or a sender, and have bounds of their own.
     if (route.step) {
       return handle(await authorise()).catch(async (error) => {

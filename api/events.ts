@@ -1,23 +1,34 @@
 import { EventEmitter, once } from 'node:events';
 import type { Response } from 'express';
-import { FabricError, invalidRequest, messageOf } from '../core/errors.js';
+import { invalidRequest, messageOf } from '../core/errors.js';
 import { type Database, DatabaseUnavailable } from '../store/database.js';
 import { eventsAfter, latestEventId } from '../store/events.js';
 import { Listener } from '../store/listener.js';
+import { Quota } from './quota.js';
 
-const EVENTS_A_READ = 500;
+const EVENTS_A_READ = 100;
 const KEEP_ALIVE_MS = 15_000;
 const MAX_STREAMS_AN_OWNER = 100;
+const MAX_STREAMS = 4096;
 
-/** Server-sent lifecycle events. Notices only wake a stream; what it sends is read from the table, so none is missed. */
+/** Runs a read in the caller's turn. It rejects once the caller's JWT has expired or the caller is suspended. */
+type IfAllowed = <Result>(read: () => Promise<Result>) => Promise<Result>;
+
+/** Server-sent lifecycle events. A notice only wakes a stream, which then reads the table, so no event is missed. */
 export class EventStreams {
   private readonly wakers = new EventEmitter().setMaxListeners(0);
   private readonly open = new Set<Response>();
+  private readonly streams = new Quota({
+    perTenant: MAX_STREAMS_AN_OWNER,
+    total: MAX_STREAMS,
+    assured: 2,
+    refusal: `Too many event streams are open. An owner may have ${MAX_STREAMS_AN_OWNER} at most. Close one.`,
+  });
   private listener: Promise<Listener> | undefined;
 
   constructor(private readonly db: Database) {}
 
-  /** PostgreSQL wakes every listener for every notice, so this one waits until someone wants events. */
+  /** Connects when the first stream opens, because PostgreSQL wakes every listener for every notice. */
   private listen(): Promise<Listener> {
     const onNotice = (owner: string | null) => {
       for (const name of owner === null ? this.wakers.eventNames() : [`owner ${owner}`]) this.wakers.emit(name);
@@ -29,22 +40,19 @@ export class EventStreams {
     return this.listener;
   }
 
-  /** `stillAllowed` rejects once the caller's JWT has expired or the caller is suspended. */
-  async serve(
-    res: Response,
-    owner: string,
-    lastEventId: string | undefined,
-    stillAllowed: () => Promise<unknown>,
-  ): Promise<void> {
+  async serve(res: Response, owner: string, lastEventId: string | undefined, ifAllowed: IfAllowed): Promise<void> {
     if (lastEventId && !/^\d{1,18}$/.test(lastEventId)) {
       throw invalidRequest('Last-Event-ID', 'must be the id of an earlier event');
     }
-    const name = `owner ${owner}`;
-    if (this.wakers.listenerCount(name) >= MAX_STREAMS_AN_OWNER) {
-      throw new FabricError('rate_limited', `An owner may have ${MAX_STREAMS_AN_OWNER} event streams open. Close one.`);
-    }
-    await this.listen();
-    let after = lastEventId || (await latestEventId(this.db, owner));
+    if (res.closed) return;
+    const name = `owner ${owner}` as const;
+    // Counted before anything is awaited, or streams that are opened together would all pass.
+    this.streams.take(name, 1);
+    res.once('close', () => this.streams.giveBack(name, 1));
+    let after = await ifAllowed(async () => {
+      await this.listen();
+      return lastEventId || latestEventId(this.db, owner);
+    });
     if (res.destroyed) return;
     res.writeHead(200, { 'content-type': 'text/event-stream', 'x-accel-buffering': 'no' });
     // An id with no data gives the reader a place to resume from before any event has come.
@@ -58,8 +66,7 @@ export class EventStreams {
       sending = true;
       while (due) {
         due = false;
-        await stillAllowed();
-        const events = await eventsAfter(this.db, owner, after, EVENTS_A_READ);
+        const events = await ifAllowed(() => eventsAfter(this.db, owner, after, EVENTS_A_READ));
         after = events.at(-1)?.id ?? after;
         due ||= events.length === EVENTS_A_READ;
         const text = events

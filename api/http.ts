@@ -1,14 +1,15 @@
 import { isUtf8 } from 'node:buffer';
-import express, { type Response } from 'express';
+import express, { type Request, type Response } from 'express';
 import type { Reply } from '../core/api/routes.js';
 import { FabricError, invalidRequest } from '../core/errors.js';
 
 /** Reading requests and writing replies. */
 
 const MAX_BODY_MB = 1;
+const MAX_BODY_BYTES = MAX_BODY_MB * 1024 * 1024;
 
-export const jsonBody = express.json({
-  limit: `${MAX_BODY_MB}mb`,
+const jsonBody = express.json({
+  limit: MAX_BODY_BYTES,
   // Credentials are headers and never cookies, so the content type need not be strict: a plain `curl -d` works.
   type: () => true,
   // The decoder would replace a bad byte, and the phone would be sent other text than was meant.
@@ -16,6 +17,48 @@ export const jsonBody = express.json({
     if (charset === 'utf-8' && !isUtf8(bytes)) throw new SyntaxError();
   },
 });
+
+/**
+ * Parses the body into `req.body`, and resolves to the bytes that were reserved for it. `reserve` is told of bytes
+ * before they are kept, and throws to refuse them.
+ */
+export function readJson(req: Request, res: Response, reserve: (moreBytes: number) => void): Promise<number> {
+  let [reserved, received] = [0, 0];
+  function reserveUpTo(bytes: number) {
+    const more = Math.min(bytes, MAX_BODY_BYTES) - reserved;
+    if (more <= 0) return;
+    reserve(more);
+    reserved += more;
+  }
+  return new Promise((resolve, reject) => {
+    // A compressed body may inflate to the limit.
+    reserveUpTo(req.get('content-encoding') ? MAX_BODY_BYTES : Number(req.get('content-length') ?? 0));
+    function countChunk(chunk: Buffer) {
+      received += chunk.length;
+      try {
+        reserveUpTo(received);
+      } catch (error) {
+        req.off('data', countChunk).pause();
+        res.setHeader('connection', 'close');
+        reject(error);
+      }
+    }
+    if (req.destroyed) return reject(senderLeft());
+    req.on('data', countChunk);
+    jsonBody(req, res, (error) => (error ? reject(requestError(error)) : resolve(reserved)));
+  });
+}
+
+const senderLeft = () => invalidRequest('body', 'the connection closed before all of it had arrived');
+
+/** A raw body. If its reader stops early the connection stays open, so that the refusal can still be sent. */
+export async function* bodyChunks(req: Request): AsyncGenerator<Uint8Array> {
+  try {
+    yield* req.iterator({ destroyOnReturn: false });
+  } catch {
+    throw senderLeft();
+  }
+}
 
 /** Turns Express's refusals into ours. The body parser's own messages can quote the body. */
 export function requestError(error: { type?: string; status?: number }): unknown {

@@ -2,12 +2,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { FabricError } from '../core/errors.js';
+import { Pacer, type Tenant } from './pacing.js';
 
 /** How often, and how many at a time, each caller is served. The counts are this process's own. */
 
 /** Brakes are counted apart from other calls, and a low PHONE_RATE_LIMIT_PER_SECOND does not apply to them. */
 const BRAKES_PER_SECOND = 1000;
 const MAX_WAITING_CALLS = 1024;
+const MAX_WAIT_SECONDS = 10;
 /** Past this many refusals in a second the rest are answered late, so that a flood cannot keep the process busy. */
 const PROMPT_REFUSALS_PER_SECOND = 100;
 
@@ -17,6 +19,9 @@ export type Account =
   | { principal: string }
   /** An agent's calls, counted with those of its whole token tree and of its owner's other agents. */
   | { owner: string; rootId: string };
+
+export const tenantOf = (account: Account): Tenant =>
+  'principal' in account ? `owner ${account.principal}` : `agents ${account.owner}`;
 
 /** What a call is counted as: an ordinary call, a look-up of an unknown token, or the brake with this name. */
 export type CallKind = 'call' | 'lookup' | `brake ${string}`;
@@ -42,6 +47,7 @@ function allowancesOf(account: Account, kind: CallKind): Allowance[] {
 }
 
 export class RateLimits {
+  readonly pacer = new Pacer();
   // It only counts. The limit differs from key to key, and is applied in `count`.
   private readonly counter = new RateLimiterMemory({ points: Number.MAX_SAFE_INTEGER, duration: 1 });
   private readonly queues = new Map<string, { limit: LimitFunction; calls: number }>();
@@ -60,9 +66,19 @@ export class RateLimits {
 
   /** Runs `work` when the account's turn comes, so that no account takes more than a few database connections. */
   inTurn<Result>(account: Account, kind: CallKind, work: () => Promise<Result>): Promise<Result> {
+    const giveUpAt = performance.now() + MAX_WAIT_SECONDS * 1000;
+    const paced = async () => {
+      if (performance.now() < giveUpAt) return this.pacer.timed(tenantOf(account), work);
+      throw new FabricError(
+        'rate_limited',
+        `This call waited ${MAX_WAIT_SECONDS} s behind its caller's others. Slow down.`,
+      );
+    };
+    // The brakes of an owner or admin are never slowed or dropped.
+    const reserved = kind.startsWith('brake') && 'principal' in account;
     const queued = allowancesOf(account, kind).reduceRight(
       (next, allowance) => () => this.queue(allowance, next),
-      work,
+      reserved ? work : paced,
     );
     return queued();
   }

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type Server, type ServerResponse } from 'node:http';
+import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Logger } from 'pino';
 import { MAX_WAIT_MS } from '../core/actions.js';
@@ -14,13 +14,18 @@ import type { Store } from '../store/store.js';
 import { createApp } from './app.js';
 import { Callers } from './callers.js';
 import { CommandClient } from './command-client.js';
+import { Connections } from './connections.js';
 import { Dispatcher } from './dispatch.js';
 import { EventStreams } from './events.js';
 import { Metrics } from './metrics.js';
+import { OpenRequests } from './open-requests.js';
 import { SessionWorkflows } from './temporal.js';
 
 // Longer than the idle timeout of common load balancers, so that they close first.
 const KEEP_ALIVE_MS = 75_000;
+// How long a client has to send its headers, and its whole request. An upload of the largest size needs 0.7 MB a second.
+const HEADERS_TIMEOUT_MS = 30_000;
+const REQUEST_TIMEOUT_MS = 300_000;
 const DEFAULT_GRACE_MS = MAX_WAIT_MS + 10_000;
 
 export interface RunningApi {
@@ -39,24 +44,6 @@ async function listen(server: Server, { PORT, PHONE_LISTEN_ADDRESS }: Settings):
   });
   const { address, family, port } = server.address() as AddressInfo;
   return `http://${family === 'IPv6' ? `[${address}]` : address}:${port}`;
-}
-
-/** Returns a function that closes the server once each call in progress has its answer. */
-function drainable(server: Server): (graceMs: number) => Promise<void> {
-  const answering = new Set<ServerResponse>();
-  server.prependListener('request', (_req, res) => {
-    answering.add(res);
-    res.once('close', () => {
-      answering.delete(res);
-      if (!server.listening) server.closeIdleConnections();
-    });
-  });
-  return async (graceMs) => {
-    for (const res of answering) res.shouldKeepAlive = false;
-    const cutOff = setTimeout(() => server.closeAllConnections(), graceMs);
-    await new Promise((resolve) => server.close(resolve));
-    clearTimeout(cutOff);
-  };
 }
 
 export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
@@ -86,7 +73,14 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
         log,
         endSession: (id) => endSessionById(store.db, id),
       });
+    const server = createServer({
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      headersTimeout: HEADERS_TIMEOUT_MS,
+      requestTimeout: REQUEST_TIMEOUT_MS,
+    });
+    const connections = new Connections(server);
     const app = createApp({
+      openRequests: new OpenRequests(connections, callers.limits.pacer),
       services,
       dispatcher,
       callers,
@@ -98,10 +92,11 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
       },
     });
 
-    const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, app);
-    const drain = drainable(server);
+    connections.serve(app);
     let graceMs = DEFAULT_GRACE_MS;
-    teardown.add(() => Promise.all([drain(graceMs), events.close(), mcp?.then((endpoint) => endpoint.close())]));
+    teardown.add(() =>
+      Promise.all([connections.drain(graceMs), events.close(), mcp?.then((endpoint) => endpoint.close())]),
+    );
     const url = await listen(server, settings);
     log.info({ url }, 'api ready');
     return {

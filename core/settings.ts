@@ -51,6 +51,8 @@ const schema = z
     PHONE_RATE_LIMIT_PER_SECOND: whole(1, 1_000_000).default(2000),
     PHONE_MAX_CALLS_IN_FLIGHT: whole(1, 100_000).default(64),
     PHONE_MAX_UPLOAD_MB: whole(1, 2000).default(200),
+    PHONE_UPLOAD_QUOTA_MB_PER_OWNER: whole(1, 10_000_000).optional(),
+    PHONE_UPLOAD_QUOTA_MB: whole(1, 10_000_000).optional(),
     PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS: whole(1, 120).default(2),
     PHONE_TEMPORAL_UI_URL: httpUrl.optional(),
     PHONE_HOST: shortName.max(100).default('default'),

@@ -11,6 +11,8 @@ import { serveMcp } from './server.js';
 import { phoneChoice, TOOLS } from './tools.js';
 
 const LIMITS = { sessions: 10_000, sessionsPerPrincipal: 1000, reconnectMs: 3000, idleMs: 300_000 };
+// One request could otherwise ask for the tool list thousands of times, and have every answer held at once.
+const MAX_BATCH_MESSAGES = 16;
 
 function bothCredentialsOf(request: Request): Credentials {
   const { jwt, token } = credentialsOf(request);
@@ -77,6 +79,8 @@ export function createMcpEndpoint({ limits, ...surroundings }: Surroundings & { 
 
   // A server for each request, as in the SDK's stateless mode: a long-lived transport keeps every JSON answer it gave.
   async function answer(connection: Connection, request: Request, response: Response): Promise<void> {
+    if (Array.isArray(request.body) && request.body.length > MAX_BATCH_MESSAGES)
+      throw new FabricError('too_large', `A JSON-RPC batch may hold ${MAX_BATCH_MESSAGES} messages at most.`);
     const link = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
     await serveMcp(link, connection.lease, TOOLS, response.locals.requestId);
     await link.handleRequest(request, response, request.body);

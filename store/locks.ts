@@ -12,6 +12,7 @@ export const LOCK = {
   events: 7005,
   worker: 7006,
   migration: 7007,
+  uploads: 7010,
 } as const;
 
 const SHARE_FABRIC = prepared('share_fabric', `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0)`);
@@ -35,4 +36,9 @@ export function lockStarts(tx: Transaction): void {
 /** Comes before any change to the tokens or sessions of one tree. */
 export function lockTree(tx: Transaction, rootId: string): void {
   tx.send(LOCK_TREE, [rootId]);
+}
+
+/** Uploads reserve room one at a time, which keeps their quotas exact. It is never held with another of these locks. */
+export function lockUploads(tx: Transaction): void {
+  tx.send(`SELECT pg_advisory_xact_lock(${LOCK.uploads}, 0)`);
 }

@@ -1,31 +1,69 @@
-import { randomUUID } from 'node:crypto';
+import { displacedUploads, type HeldUpload, type UploadLimits } from '../core/upload-quota.js';
 import type { Database, Queryable } from './database.js';
+import { lockUploads } from './locks.js';
 
 /** APKs are kept in the database, because the API and the phone's host share nothing else. */
 
 export const UPLOAD_CHUNK_BYTES = 1 << 20;
-const MAX_UPLOADS_A_SENDER = 20;
+// A tiny upload counts as this much, which bounds the number of rows too.
+const LEAST_COUNTED_BYTES = 256 * 1024;
 
-/** An owner, and each of its token trees, keeps its most recently used uploads. So none can crowd out another. */
-export async function storeUpload(
+export interface NewUpload {
+  id: string;
+  owner: string;
+  rootId: string | null;
+}
+
+const OWNERS_OTHER_UPLOADS = `
+  SELECT u.id, u.root_id AS "rootId", greatest(u.size_bytes, $3) AS bytes, u.package IS NULL AS arriving,
+    u.purge_at < now() OR (u.package IS NOT NULL AND EXISTS (
+      SELECT FROM tokens t JOIN balances b ON b.token_id = t.id
+      WHERE t.id = u.root_id AND (b.terminal_status IS NOT NULL OR t.expires_at < now())
+    )) AS abandoned
+  FROM uploads u WHERE u.owner = $1 AND u.id <> $2 ORDER BY u.purge_at`;
+
+const OTHER_OWNERS_BYTES = `
+  SELECT coalesce(sum(greatest(size_bytes, $2)), 0)::bigint AS bytes FROM uploads WHERE owner <> $1`;
+
+// The HTTP server gives a request five minutes. A reservation that is older belongs to an API that died.
+const RESERVE = `
+  INSERT INTO uploads (id, owner, root_id, size_bytes, purge_at) VALUES ($1, $2, $3, $4, now() + interval '6 minutes')
+  ON CONFLICT (id) DO UPDATE SET size_bytes = $4, purge_at = excluded.purge_at`;
+
+/**
+ * Counts an upload as `bytes` toward the quotas, or throws if there is no room. Older uploads are deleted only with
+ * `displace`, so that a file which turns out to be no APK costs its sender nothing.
+ */
+export function reserveUpload(
   db: Database,
-  apk: { owner: string; rootId: string | null; package: string; sizeBytes: number; chunks(): AsyncIterable<Buffer> },
-): Promise<string> {
-  const id = randomUUID();
-  await db.query(
-    `WITH displaced AS (
-       DELETE FROM uploads WHERE id IN (
-         SELECT id FROM uploads WHERE owner = $2 AND root_id IS NOT DISTINCT FROM $3
-         ORDER BY purge_at DESC OFFSET ${MAX_UPLOADS_A_SENDER - 1} LIMIT 2)
-     )
-     INSERT INTO uploads (id, owner, root_id, size_bytes, purge_at) VALUES ($1, $2, $3, $4, now() + interval '1 day')`,
-    [id, apk.owner, apk.rootId, apk.sizeBytes],
-  );
-  let position = 0;
-  for await (const chunk of apk.chunks())
-    await db.query('INSERT INTO upload_chunks SELECT id, $2, $3 FROM uploads WHERE id = $1', [id, position++, chunk]);
-  await db.query('UPDATE uploads SET package = $2 WHERE id = $1', [id, apk.package]);
-  return id;
+  { id, owner, rootId }: NewUpload,
+  { bytes, limits, displace }: { bytes: number; limits: UploadLimits; displace: boolean },
+): Promise<void> {
+  return db.transaction(async (tx) => {
+    lockUploads(tx);
+    const [held, others] = await Promise.all([
+      tx.query<HeldUpload>(OWNERS_OTHER_UPLOADS, [owner, id, LEAST_COUNTED_BYTES]),
+      tx.one<{ bytes: number }>(OTHER_OWNERS_BYTES, [owner, LEAST_COUNTED_BYTES]),
+    ]);
+    const counted = { rootId, bytes: Math.max(bytes, LEAST_COUNTED_BYTES) };
+    const displaced = displacedUploads(counted, held, others.bytes, limits);
+    if (displace) tx.send('DELETE FROM uploads WHERE id = ANY ($1)', [displaced]);
+    tx.send(RESERVE, [id, owner, rootId, bytes]);
+  });
+}
+
+export async function storeChunk(db: Queryable, id: string, position: number, bytes: Buffer): Promise<void> {
+  await db.query('INSERT INTO upload_chunks (upload_id, position, bytes) VALUES ($1, $2, $3)', [id, position, bytes]);
+}
+
+/** Makes an upload usable, once every chunk is stored. */
+export async function finishUpload(db: Queryable, id: string, packageName: string): Promise<void> {
+  const sql = `UPDATE uploads SET package = $2, purge_at = now() + interval '1 day' WHERE id = $1 RETURNING id`;
+  await db.one(sql, [id, packageName]);
+}
+
+export async function discardUpload(db: Queryable, id: string): Promise<void> {
+  await db.query('DELETE FROM uploads WHERE id = $1', [id]);
 }
 
 async function* chunksOf(db: Queryable, id: string): AsyncGenerator<Buffer> {

@@ -18,6 +18,10 @@ export interface Request<Input = unknown> extends Services, Pick<Call, 'idempote
   caller: Caller;
   /** Where a brake makes its change, once `store` has shown that the caller may. */
   brakeStore: Store;
+  /** Queues work behind the caller's other calls. Only for steps and uploads: any other handler runs in its turn already. */
+  inTurn<Result>(work: () => Promise<Result>): Promise<Result>;
+  /** Counts bytes of an upload toward the caller's share of the time, and waits if that is used up. */
+  received(bytes: number): Promise<void>;
   id: string;
   input: Input;
 }

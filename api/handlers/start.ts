@@ -9,17 +9,18 @@ import { type Leased, type LeaseRequest, leasePhone } from '../../store/leasing.
 import type { Store } from '../../store/store.js';
 import { presentedToken } from '../callers.js';
 import { failureOf, idempotencyOf, latest, lookOf, planOf, resultOf } from './calls.js';
-import type { Handlers } from './handler.js';
+import type { Handlers, Request } from './handler.js';
 import { sessionView } from './sessions.js';
 
 // A phone that is being cleaned, or a worker that is starting, is worth a short wait.
 const LEASE_PATIENCE_MS = 3000;
 const ABANDON_PATIENCE_MS = 500;
 
-async function lease(store: Store, request: LeaseRequest): Promise<Leased> {
+/** Starts go one at a time across the fabric, so each attempt waits in its caller's own queue first. */
+async function lease({ store, inTurn }: Request, wanted: LeaseRequest): Promise<Leased> {
   const giveUpAt = performance.now() + LEASE_PATIENCE_MS;
   for (let pauseMs = 5; ; pauseMs = Math.min(pauseMs * 2, 200)) {
-    const result = await leasePhone(store, request);
+    const result = await inTurn(() => leasePhone(store, wanted));
     if (!('refusal' in result)) return result;
     if (!result.soon || performance.now() > giveUpAt) throw result.refusal;
     await sleep(pauseMs);
@@ -54,7 +55,7 @@ export const startHandlers: Handlers<'start'> = {
     const launch: Task[] = input.launch ? [{ type: 'launch', package: input.launch }] : [];
     const plan = planOf(request, [{ type: 'start' }, ...launch, ...attachedLook(input.observe)]);
     const idempotency = idempotencyOf(request, token.id, 'start');
-    const leased = await lease(store, {
+    const leased = await lease(request, {
       token,
       start: input,
       plan,

@@ -320,7 +320,7 @@ describe("a tester's job", () => {
     const phone = await open(fabric, agent);
     const install = async (holder, app: string) =>
       phone.act({ type: 'install', upload: (await upload(holder, buildApk(app))).body.id });
-    expect(refusal(await install(agent, BANK))).toBe('403 app_not_allowed');
+    expect(refusal(await install(agent.owner, BANK))).toBe('403 app_not_allowed');
     expect(refusal(await install(await fabric.owner(), APP))).toBe('403 forbidden');
     expect(refusal(await upload(agent, Buffer.from('not a zip')))).toBe('400 invalid_request');
     expect(refusal(await upload(agent, Buffer.alloc(5 << 20)))).toBe('413 too_large');

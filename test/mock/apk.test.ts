@@ -1,4 +1,4 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdtemp, open, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SERVER_APK_PATH, TEST_APK_PATH } from 'appium-uiautomator2-server';
@@ -10,10 +10,15 @@ import { buildApk, buildManifest, buildZip } from '../support/apk.js';
 const folder = await mkdtemp(join(tmpdir(), 'apk-'));
 afterAll(() => rm(folder, { recursive: true }));
 
+async function readPath(path: string, flags = 'r') {
+  const file = await open(path, flags);
+  return readApkPackage(file).finally(() => file.close());
+}
+
 async function read(bytes: Buffer) {
   const path = join(folder, 'upload');
   await writeFile(path, bytes);
-  return readApkPackage(path);
+  return readPath(path);
 }
 
 const name = 'AndroidManifest.xml';
@@ -29,15 +34,24 @@ function patched(offset: number, value: number): Buffer {
   return apkOf(copy);
 }
 
-function withSecondPool(): Buffer {
-  return apkOf(Buffer.concat([manifest.subarray(0, ELEMENT_AT), manifest.subarray(POOL_AT)]));
+/** The manifest, with its chunks replaced by these. */
+function withChunks(...chunks: Buffer[]): Buffer {
+  const document = Buffer.concat([manifest.subarray(0, POOL_AT), ...chunks]);
+  document.writeUInt32LE(document.length, 4);
+  return apkOf(document);
 }
 
-/** Every string is the long one, so that the pool decodes to more than the file holds. */
-function withOverlappingStrings(): Buffer {
-  const copy = buildManifest('a'.repeat(5000));
-  for (const index of [0, 1]) copy.copy(copy, POOL_AT + 28 + 4 * index, POOL_AT + 36, POOL_AT + 40);
-  return apkOf(copy);
+const [pool, elements] = [manifest.subarray(POOL_AT, ELEMENT_AT), manifest.subarray(ELEMENT_AT)];
+const namespaceNode = Buffer.from(Uint32Array.of(0x00100100, 24, 1, 0xffffffff, 0, 0).buffer);
+
+/** Newer build tools may write the pool in UTF-8, where a length over 127 takes two bytes. */
+function utf8Pool(...strings: string[]): Buffer {
+  const lengthOf = ({ length }: string) => (length < 128 ? [length] : [0x80, length]);
+  const encoded = strings.map((text) => Buffer.from([...lengthOf(text), ...lengthOf(text), ...Buffer.from(text), 0]));
+  const offsets = encoded.map((_, index) => Buffer.concat(encoded.slice(0, index)).length);
+  const [data, dataAt] = [Buffer.concat(encoded, 256), 28 + 4 * strings.length];
+  const header = Uint32Array.of(0x001c0001, dataAt + data.length, strings.length, 0, 0x100, dataAt, 0, ...offsets);
+  return Buffer.concat([Buffer.from(header.buffer), data]);
 }
 
 function asZip64(): Buffer {
@@ -51,12 +65,16 @@ function asZip64(): Buffer {
 }
 
 it('reads real APKs', async () => {
-  expect(await readApkPackage(SERVER_APK_PATH)).toBe('io.appium.uiautomator2.server');
-  expect(await readApkPackage(TEST_APK_PATH)).toBe('io.appium.uiautomator2.server.test');
+  expect(await readPath(SERVER_APK_PATH)).toBe('io.appium.uiautomator2.server');
+  expect(await readPath(TEST_APK_PATH)).toBe('io.appium.uiautomator2.server.test');
 });
 
 it('reads the APKs that tests build', async () => {
   expect(await read(buildApk('org.sample.shop', { paddingBytes: 100_000 }))).toBe('org.sample.shop');
+});
+
+it.each(['org.sample.shop', `org.${'a'.repeat(150)}`])('reads a manifest in UTF-8', async (app) => {
+  expect(await read(withChunks(utf8Pool('manifest', 'package', app), namespaceNode, elements))).toBe(app);
 });
 
 const bomb = { name, data: Buffer.alloc(20_000_000), deflate: true };
@@ -79,8 +97,10 @@ it.each<[string, Buffer, RegExp]>([
   ['raw and typed values that differ', patched(ATTRIBUTE_AT + 8, 1), /more than one package/],
   ['a name that is no package', apkOf(buildManifest('a.b; reboot')), /name is not valid/],
   ['a chunk of no length', patched(POOL_AT + 4, 0), /impossible size/],
-  ['two string pools', withSecondPool(), /two string pools/],
-  ['overlapping strings', withOverlappingStrings(), /overlap/],
+  ['two string pools', withChunks(pool, pool, elements), /two string pools/],
+  ['a pool that Android would not read', withChunks(namespaceNode, pool, elements), /unusual layout/],
+  ['a name of 5,000 letters', apkOf(buildManifest('a'.repeat(5000))), /too long/],
+  ['a string with a false length', patched(POOL_AT + 40, 3), /false length/],
   ['attributes at an unusual offset', patched(ELEMENT_AT + 24, 40), /unusual layout/],
   ['a value of an unusual size', patched(ATTRIBUTE_AT + 12, 28), /unusual layout/],
 ])('refuses %s', async (_what, bytes, cause) => {
@@ -99,6 +119,8 @@ it('answers a damaged file with a package or invalid_request', async () => {
   await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
-it('does not blame the upload for a missing file', async () => {
-  await expect(readApkPackage(join(folder, 'absent'))).rejects.toMatchObject({ code: 'ENOENT' });
+it('does not blame the upload for a file that cannot be read', async () => {
+  const path = join(folder, 'write-only');
+  await writeFile(path, buildApk('a.b'));
+  await expect(readPath(path, 'a')).rejects.toMatchObject({ code: 'EBADF' });
 });

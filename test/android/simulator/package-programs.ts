@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
+import { open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { resolve } from '../../../activities/devices/mock/machine.js';
 import { freshApp } from '../../../activities/devices/mock/state.js';
@@ -70,7 +70,9 @@ async function install({ phone, caller, folder }: Context, args: string[]): Prom
   }
   const bytes = Buffer.concat(chunks);
   await writeFile(join(folder, 'staged.apk'), bytes);
-  const name = await readApkPackage(join(folder, 'staged.apk')).catch(() => undefined);
+  const staged = await open(join(folder, 'staged.apk'));
+  const name = await readApkPackage(staged).catch(() => undefined);
+  await staged.close();
   if (!name) return { out: 'Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk]', status: 1 };
   if (name !== (option('--pkg') ?? name))
     return { out: 'Failure [INSTALL_FAILED_INVALID_APK: inconsistent]', status: 1 };

@@ -1,0 +1,120 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LRUCache } from 'lru-cache';
+import { type Call, ROUTES, type Route } from '../core/api/routes.js';
+import { FabricError } from '../core/errors.js';
+
+/**
+ * Keeps one tenant from using up the process while another needs it. A rate limit cannot: a call may cost a hundred
+ * times as much as the next, and a refusal costs nearly as much as a cheap call. A tenant that is alone is never slowed.
+ */
+
+/** An owner's own calls, or those of all its agents. Callers who are not authenticated count as one tenant. */
+export type Tenant = `owner ${string}` | `agents ${string}` | 'anonymous';
+
+/** A tenant is slowed for this long after another's step or brake. */
+const CONTENDED_MS = 2000;
+/** Then it gets a fifth of the time for work that costs no budget, after a burst of two seconds. */
+const WORK = { msPerUnit: 5, burstUnits: 2000 };
+/** And it gets 100 refused or repeated calls answered in a second, after a burst of 500. */
+const WASTE = { msPerUnit: 10, burstUnits: 500 };
+const MAX_DELAY_MS = 3000;
+// Work that took longer than this was waiting for a lock or a slow database, which is not its tenant's doing.
+const MAX_COUNTED_MS = 250;
+const BYTES_READ_PER_MS = 100_000;
+const REMEMBERED_CALLS = 50_000;
+
+/** A token bucket for each tenant that may go into debt. rate-limiter-flexible's fixed windows would let bursts through. */
+class Buckets {
+  /** When each tenant's bucket will be back at zero. */
+  private readonly paidUpAt = new LRUCache<Tenant, number>({ max: 10_000 });
+
+  constructor(private readonly rate: { msPerUnit: number; burstUnits: number }) {}
+
+  charge(tenant: Tenant, units: number): void {
+    const { msPerUnit, burstUnits } = this.rate;
+    const now = performance.now();
+    const from = Math.max(this.paidUpAt.get(tenant) ?? -Infinity, now - burstUnits * msPerUnit);
+    this.paidUpAt.set(tenant, Math.min(from + units * msPerUnit, now + MAX_DELAY_MS));
+  }
+
+  debtMs(tenant: Tenant): number {
+    return (this.paidUpAt.get(tenant) ?? 0) - performance.now();
+  }
+}
+
+/** Looking for something that is not on the screen is ordinary use, and the fabric's own faults are not the caller's. */
+const isWaste = (error: unknown) =>
+  error instanceof FabricError && error.status < 500 && error.status !== 404 && error.status !== 408;
+
+export class Pacer {
+  private readonly work = new Buckets(WORK);
+  private readonly waste = new Buckets(WASTE);
+  private readonly recentCalls = new LRUCache<string, true>({ max: REMEMBERED_CALLS });
+  /** The last two tenants to send a step or a brake. Whoever asks, one of them is somebody else. */
+  private latest: { tenant: Tenant; at: number }[] = [];
+
+  /** Serves a call at once. If it was refused or only repeated an earlier one, its answer may be held back. */
+  async serve<Result>(tenant: Tenant, call: Call, serve: () => Promise<Result>): Promise<Result> {
+    const route: Route = ROUTES[call.route];
+    if (route.step || route.brake) {
+      const other = this.latest.filter((it) => it.tenant !== tenant).slice(0, 1);
+      this.latest = [{ tenant, at: performance.now() }, ...other];
+    }
+    const result = await this.holdingRefusals(tenant, serve);
+    if (this.isRepeat(tenant, route, call)) await this.holdBack(tenant);
+    return result;
+  }
+
+  async holdingRefusals<Result>(tenant: Tenant, work: () => Promise<Result>): Promise<Result> {
+    try {
+      return await work();
+    } catch (error) {
+      if (isWaste(error)) await this.holdBack(tenant);
+      throw error;
+    }
+  }
+
+  /** Delays an answer that did its caller no good. A client that waits for its answers is slowed by this. */
+  async holdBack(tenant: Tenant): Promise<void> {
+    this.waste.charge(tenant, 1);
+    await this.pause(tenant, this.waste);
+  }
+
+  /** Runs work that costs no budget, within the tenant's share of the time. */
+  async timed<Result>(tenant: Tenant, work: () => Promise<Result>): Promise<Result> {
+    await this.pause(tenant, this.work);
+    const began = performance.now();
+    try {
+      return await work();
+    } finally {
+      this.work.charge(tenant, Math.min(performance.now() - began, MAX_COUNTED_MS));
+    }
+  }
+
+  /** Counts work that cannot be timed toward the same share. */
+  async spend(tenant: Tenant, ms: number): Promise<void> {
+    this.work.charge(tenant, ms);
+    await this.pause(tenant, this.work);
+  }
+
+  /** Timing a read would count the sender's slowness, so its bytes are counted instead. */
+  received(tenant: Tenant, bytes: number): Promise<void> {
+    return this.spend(tenant, bytes / BYTES_READ_PER_MS);
+  }
+
+  /** A brake on the same thing again, or a stored answer fetched again under its key. */
+  private isRepeat(tenant: Tenant, route: Route, { route: name, id, idempotencyKey }: Call): boolean {
+    const key = route.idempotent ? idempotencyKey : undefined;
+    if (!route.brake && key === undefined) return false;
+    const signature = [tenant, name, id, key].join('\n');
+    const seen = this.recentCalls.has(signature);
+    this.recentCalls.set(signature, true);
+    return seen;
+  }
+
+  private pause(tenant: Tenant, buckets: Buckets): Promise<void> | undefined {
+    const debtMs = buckets.debtMs(tenant);
+    const contended = this.latest.some((it) => it.tenant !== tenant && performance.now() - it.at < CONTENDED_MS);
+    return contended && debtMs > 0 ? sleep(debtMs) : undefined;
+  }
+}
