@@ -1,6 +1,7 @@
 import { Webhook } from 'standardwebhooks';
 import { haltFabric, setPaused } from '../store/brakes.js';
 import { readEvent } from '../store/events.js';
+import { markWebhookDone } from '../store/outbox.js';
 import { readWebhook } from '../store/principals.js';
 import type { Store } from '../store/store.js';
 import { TEMPORAL_ACTOR } from './session.js';
@@ -41,7 +42,10 @@ export function sharedActivities(store: Store) {
   return {
     halt: async () => void (await haltFabric(store, TEMPORAL_ACTOR)),
     pause: () => setPaused(store, TEMPORAL_ACTOR, true),
-    deliverWebhook: (eventId: string) => deliverWebhook(store, eventId),
+    async deliverWebhook(eventId: string) {
+      await deliverWebhook(store, eventId);
+      await markWebhookDone(store.db, eventId);
+    },
   };
 }
 

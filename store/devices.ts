@@ -3,9 +3,9 @@ import type { Device, FabricStatus } from '../core/api/resources.js';
 import { FabricError, forbidden, invalidRequest } from '../core/errors.js';
 import { shortName } from '../core/fields.js';
 import { recordAuthorityEvent } from './authority.js';
-import type { Queryable, Transaction } from './database.js';
+import type { Database, Queryable, Transaction } from './database.js';
 import { endLockedSession } from './end-sessions.js';
-import { lockFabric } from './locks.js';
+import { lockFabric, lockStarts } from './locks.js';
 import type { Store } from './store.js';
 
 /** The pool: which phones are enrolled, and for whom. */
@@ -14,7 +14,7 @@ const DEFAULT_HOST = 'default';
 
 /** The names that a caveat or a start may use for the device aliased `d`. */
 export const DEVICE_NAMES = '(d.labels || ARRAY[d.id, d.kind])';
-export const HOST_IS_UP = 'd.host IN (SELECT host FROM responsive_workers)';
+export const HOST_IS_UP = 'd.host IN (SELECT host FROM serving_workers)';
 
 const idSuffix = (host: string) => (host === DEFAULT_HOST ? '' : `@${host}`);
 
@@ -25,7 +25,7 @@ export const DEVICE_VIEW = `
     CASE WHEN d.state = 'leased' THEN d.session_id END AS session_id,
     d.wipe AS wipe_between_leases, d.dedicated_to, d.kept_for, d.transport, d.transport_reason
   FROM devices d CROSS JOIN LATERAL (
-    SELECT CASE WHEN ${HOST_IS_UP} THEN d.offline_reason ELSE 'No worker of its host is running' END AS reason
+    SELECT CASE WHEN ${HOST_IS_UP} THEN d.offline_reason ELSE 'No worker of its host is running, or none reaches Temporal' END AS reason
   ) offline
   WHERE NOT d.leaving`;
 
@@ -52,19 +52,29 @@ export function readFabricState(db: Queryable) {
     ) AS backend FROM fabric`);
 }
 
-/** Makes this host's mock phones number `count`. One that is leased or kept for an owner stays. */
-export async function registerMockDevices(db: Queryable, host: string, count: number): Promise<void> {
-  await db.query(
-    `WITH wanted AS (SELECT n, 'mock-' || n || $2 AS id FROM generate_series(1, $3) n),
-     surplus AS (
-       DELETE FROM devices WHERE host = $1 AND kind = 'mock' AND state = 'free' AND kept_for IS NULL
-         AND id NOT IN (SELECT id FROM wanted)
-     )
-     INSERT INTO devices (id, kind, host, wipe, state)
-     SELECT id, 'mock', $1, true, CASE WHEN EXISTS (SELECT FROM sessions WHERE device_id = wanted.id) THEN 'cleaning' ELSE 'free' END
-     FROM wanted ORDER BY n ON CONFLICT DO NOTHING`,
-    [host, idSuffix(host), count],
-  );
+const RESIZE_MOCK_POOL = `
+  WITH wanted AS (
+    SELECT n, 'mock-' || n || $2 AS id FROM generate_series(1, (
+      SELECT greatest($3::integer, max(mock_devices)) FROM workers WHERE host = $1 AND worker_connected(id))) n
+  ), surplus AS (
+    DELETE FROM devices WHERE host = $1 AND kind = 'mock' AND state = 'free' AND kept_for IS NULL
+      AND id NOT IN (SELECT id FROM wanted)
+  )
+  INSERT INTO devices (id, kind, host, wipe, state)
+  SELECT id, 'mock', $1, true, CASE WHEN EXISTS (SELECT FROM sessions WHERE device_id = wanted.id) THEN 'cleaning' ELSE 'free' END
+  FROM wanted ORDER BY n ON CONFLICT DO NOTHING`;
+
+/**
+ * Gives a host `count` mock phones, or more if a worker that is still connected asked for more. A phone that is leased,
+ * or kept for an owner, stays.
+ */
+export function registerMockDevices(db: Database, host: string, count: number, worker?: number): Promise<void> {
+  return db.transaction(async (tx) => {
+    // Workers that start together take turns, so that each sees what the other asked for.
+    lockStarts(tx);
+    tx.send('UPDATE workers SET mock_devices = $2 WHERE id = $1', [worker, count]);
+    tx.send(RESIZE_MOCK_POOL, [host, idSuffix(host), count]);
+  });
 }
 
 async function soleHost(db: Queryable): Promise<string> {

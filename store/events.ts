@@ -36,7 +36,3 @@ export async function latestEventId(db: Queryable, owner: string): Promise<strin
 export function dueWebhooks(db: Queryable, limit: number) {
   return select(db, 'WHERE e.webhook_due ORDER BY e.id LIMIT $1', [limit]);
 }
-
-export async function markWebhooksStarted(db: Queryable, ids: string[]): Promise<void> {
-  await db.query('UPDATE events SET webhook_due = false WHERE id = ANY ($1)', [ids]);
-}

@@ -2,7 +2,7 @@ import { prepared, type Queryable } from './database.js';
 import { Listener } from './listener.js';
 import { LOCK } from './locks.js';
 
-/** Which workers are alive, and what each has in hand. */
+/** Which workers are alive, and which sessions each is running a command of. */
 
 /** An admitted step must reach the phone within this time, or not at all. */
 export const STEP_DEADLINE_MS = 5000;
@@ -14,17 +14,17 @@ export async function registerWorker(db: Queryable, host: string): Promise<numbe
 
 // A machine that loses power closes nothing, and by default the server would keep its lock for two hours. A paused
 // process keeps it, because its kernel answers the probes. The lock timeout stops reconnections from piling up behind it.
-const ATTENDANCE_SETTINGS = `
+const LOCK_CONNECTION_SETTINGS = `
   SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;
   SET tcp_user_timeout = 25000; SET lock_timeout = 3000`;
 
-/** Holds the lock by which others see that this worker is connected, and hears of new chores. */
-export function attend(databaseUrl: string, worker: number, onChores: () => void): Promise<Listener> {
+/** Holds the lock by which others see that this worker is connected, and hears when its tasks have new work. */
+export function connectWorker(databaseUrl: string, worker: number, onWork: () => void): Promise<Listener> {
   return Listener.start(databaseUrl, {
     channel: 'chores',
-    onNotice: onChores,
+    onNotice: onWork,
     async onConnect(client) {
-      await client.query(ATTENDANCE_SETTINGS);
+      await client.query(LOCK_CONNECTION_SETTINGS);
       await client.query('SELECT pg_advisory_lock($1, $2)', [LOCK.worker, worker]);
     },
   });
@@ -32,15 +32,23 @@ export function attend(databaseUrl: string, worker: number, onChores: () => void
 
 const HEARTBEAT = prepared(
   'worker_heartbeat',
-  `
-  INSERT INTO workers (id, host, running_sessions) OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3)
-  ON CONFLICT (id) DO UPDATE SET seen_at = clock_timestamp(), running_sessions = $3
-  RETURNING NOT EXISTS (SELECT FROM responsive_workers WHERE id < $1 AND worker_connected(id)) AS leads`,
+  `INSERT INTO workers (id, host, running_sessions, reaches_temporal) OVERRIDING SYSTEM VALUE VALUES ($1, $2, $3, $4)
+   ON CONFLICT (id) DO UPDATE SET seen_at = clock_timestamp(), running_sessions = $3, reaches_temporal = $4
+   RETURNING NOT EXISTS (
+     SELECT FROM responsive_workers JOIN workers other USING (id)
+     WHERE id <> $1 AND (NOT other.reaches_temporal, id) < (NOT $4, $1) AND worker_connected(id)
+   ) AS leads`,
 );
 
-/** Returns whether this is the oldest live worker, which is the one that reconciles. */
-export async function heartbeat(db: Queryable, worker: number, host: string, runningSessions: string[]) {
-  return (await db.one<{ leads: boolean }>(HEARTBEAT, [worker, host, runningSessions])).leads;
+/** Returns whether this worker leads. The leader is the oldest live worker that reaches Temporal, or else the oldest. */
+export async function heartbeat(
+  db: Queryable,
+  worker: number,
+  host: string,
+  runningSessions: string[],
+  reachesTemporal: boolean,
+): Promise<boolean> {
+  return (await db.one<{ leads: boolean }>(HEARTBEAT, [worker, host, runningSessions, reachesTemporal])).leads;
 }
 
 /** The row stays: it says when the host was last seen. */
@@ -50,7 +58,7 @@ export async function retireWorker(db: Queryable, worker: number): Promise<void>
   ]);
 }
 
-/** Whether no one is seeing to the open step of session `s`: its worker died, hangs, or has dropped it. */
+/** Whether no worker is running the open step of session `s`: its worker died, hangs, or has dropped it. */
 export const STEP_ABANDONED = `(
   s.open_step IS NOT NULL AND (NOT worker_connected((s.open_step->>'worker')::integer) OR (
     ${DEADLINE_PASSED} AND NOT EXISTS (

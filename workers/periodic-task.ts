@@ -15,10 +15,10 @@ export class PeriodicTask {
     private readonly log: Logger,
     private readonly work: () => Promise<unknown>,
   ) {
-    this.nudge();
+    this.runSoon();
   }
 
-  nudge(): void {
+  runSoon(): void {
     this.asked = true;
     if (this.stopped || this.running) return;
     clearTimeout(this.timer);
@@ -39,10 +39,10 @@ export class PeriodicTask {
         .then(() => undefined, messageOf);
       // An outage is logged once, and not on every round.
       if (problem && problem !== this.lastProblem && !this.stopped)
-        this.log.warn({ chore: this.name, problem }, 'chore failed');
+        this.log.warn({ task: this.name, problem }, 'periodic task failed');
       this.lastProblem = problem;
     }
     this.running = undefined;
-    if (!this.stopped) this.timer = setTimeout(() => this.nudge(), this.everyMs);
+    if (!this.stopped) this.timer = setTimeout(() => this.runSoon(), this.everyMs);
   }
 }

@@ -1,12 +1,13 @@
 import { IllegalStateError, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
-import type { Logger } from 'pino';
+import { type Logger, stdSerializers } from 'pino';
 import { packagePath } from '../store/package-path.js';
 
 export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
 
 /** Sends the SDK's logs to ours, and leaves signals to the command that started it. A process has one runtime. */
 export function installRuntime(log: Logger): void {
-  const sdk = log.child({ from: 'temporal' });
+  // The SDK logs errors under `error`, where JSON would turn them into `{}`.
+  const sdk = log.child({ from: 'temporal' }, { serializers: { error: stdSerializers.err } });
   // Task tokens are long and say nothing to a reader.
   const to =
     (level: 'debug' | 'warn' | 'error') =>

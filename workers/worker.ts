@@ -10,16 +10,12 @@ import { messageOf } from '../core/errors.js';
 import { type Settings, temporalConfigSource } from '../core/settings.js';
 import { Teardown } from '../core/teardown.js';
 import { Database } from '../store/database.js';
-import { registerMockDevices } from '../store/devices.js';
 import { Keyring } from '../store/keyring.js';
-import { requireCurrentSchema } from '../store/migrate.js';
-import { purgeExpired } from '../store/purge.js';
-import { attend, heartbeat, registerWorker, retireWorker } from '../store/workers.js';
+import { joinDatabase } from '../store/startup.js';
+import { registerWorker } from '../store/workers.js';
 import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
-import { Janitor } from './janitor.js';
-import { PeriodicTask } from './periodic-task.js';
-import { Reconciler } from './reconciler.js';
 import { installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
+import { startTasks } from './tasks.js';
 
 const SESSION_TUNING = {
   maxCachedWorkflows: 1200,
@@ -56,74 +52,10 @@ async function connectTemporal(settings: Settings, log: Logger, teardown: Teardo
   return { connection, namespace };
 }
 
-/** Starts the timers by which a worker reports, looks after its phones and, if it is the oldest, reconciles. */
-async function startChores(
-  host: Host,
-  settings: Settings,
-  temporal: Client,
-  runningCommands: Map<string, unknown>,
-  teardown: Teardown,
-) {
-  const { store, worker, log } = host;
-  const janitor = new Janitor(host, settings.PHONE_HOST, runningCommands);
-  const reconciler = new Reconciler(store, temporal, settings.PHONE_HOST_LOST_SECONDS);
-  const nudged: PeriodicTask[] = [];
-  const listener = await attend(settings.DATABASE_URL, worker, () => {
-    for (const chore of nudged) chore.nudge();
-  });
-  teardown.add(() => listener.close());
-
-  const beat = () => heartbeat(store.db, worker, settings.PHONE_HOST, [...runningCommands.keys()]);
-  let leads = await beat();
-  const ifLeading = (work: () => Promise<unknown>) => async () => leads && work();
-  const release = new PeriodicTask('release', 1000, log, () => janitor.releaseDirtyPhones());
-  const outbox: PeriodicTask = new PeriodicTask(
-    'outbox',
-    1000,
-    log,
-    ifLeading(async () => (await reconciler.drainOutbox()) && outbox.nudge()),
-  );
-  const probe = new PeriodicTask('probe', 2000, log, () => janitor.probePhones(() => release.nudge()));
-  nudged.push(release, outbox, probe);
-  const chores = [
-    ...nudged,
-    new PeriodicTask('heartbeat', 1000, log, async () => (leads = await beat())),
-    new PeriodicTask(
-      'deadlines',
-      1000,
-      log,
-      ifLeading(() => reconciler.endOverdueSessions()),
-    ),
-    new PeriodicTask(
-      'control',
-      3000,
-      log,
-      ifLeading(() => reconciler.keepControlRunning()),
-    ),
-    new PeriodicTask(
-      'workflows',
-      2000,
-      log,
-      ifLeading(() => reconciler.compareWorkflows()),
-    ),
-    new PeriodicTask(
-      'purge',
-      30_000,
-      log,
-      ifLeading(() => purgeExpired(store.db)),
-    ),
-  ];
-  teardown.add(async () => {
-    await Promise.all(chores.map((chore) => chore.stop()));
-    await janitor.idle();
-    await retireWorker(store.db, worker);
-  });
-}
-
 export interface RunningWorker {
   /** Settles when the worker has stopped, and rejects if it stopped by itself. */
   stopped: Promise<void>;
-  /** Finishes the steps in hand, and hands waits to another worker. */
+  /** Finishes the steps that are running, and hands waits to another worker. */
   close(): Promise<void>;
 }
 
@@ -131,14 +63,12 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
   return Teardown.unlessStarted(async (teardown) => {
     const db = new Database(settings.DATABASE_URL, { connections: 16 });
     teardown.add(() => db.close());
-    await requireCurrentSchema(db);
     const store = { db, keyring: new Keyring(settings) };
+    await joinDatabase(store);
     const phones = await Phones.create(db, settings, log);
     teardown.add(() => phones.close());
     const temporal = await connectTemporal(settings, log, teardown);
 
-    if (settings.PHONE_MOCK_DEVICES > 0)
-      await registerMockDevices(db, settings.PHONE_HOST, settings.PHONE_MOCK_DEVICES);
     const leaving = new AbortController();
     const host = {
       store,
@@ -148,7 +78,7 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
       log,
     };
     const runningCommands = new Map<string, Promise<unknown>>();
-    await startChores(host, settings, new Client(temporal), runningCommands, teardown);
+    await startTasks(host, settings, new Client(temporal), runningCommands, teardown);
 
     const serve = async (taskQueue: string, activities: object, tuning: Partial<WorkerOptions>) => {
       const worker = await Worker.create({

@@ -60,11 +60,11 @@ function addRoots(db: Database, count: number, daysAgo: number): Promise<string[
 
 const SESSIONS = `
   INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
-    expires_at, lapse_reason, end_reason, ended_at, workflow_told, seq, actions_used, audit_head)
+    expires_at, lapse_reason, end_reason, ended_at, workflow_told, end_audited, seq, actions_used, audit_head)
   SELECT gen_random_uuid(), (SELECT length FROM chains WHERE name = 'sessions') + n, t.id, root_id, issuer, subject,
     'retired-' || n % 1000, 'default', n, 'clean', created_at, created_at + interval '10 minutes', 'ttl',
     CASE WHEN n % 1000 = 1 THEN 'operator' WHEN n % 50 = 2 THEN 'token_revoked' WHEN n % 10 = 3 THEN 'ttl' ELSE 'agent' END,
-    created_at + interval '1 minute', true, ${STEPS_A_SESSION}, ${STEPS_A_SESSION - 1}, ${MAC}
+    created_at + interval '1 minute', true, true, ${STEPS_A_SESSION}, ${STEPS_A_SESSION - 1}, ${MAC}
   FROM generate_series(1, $1) n
   JOIN (SELECT *, row_number() OVER (ORDER BY number) AS place FROM tokens) t
     ON place = 1 + (n - 1)::bigint * (SELECT count(*) FROM tokens) / $1

@@ -10,8 +10,12 @@ ALTER TABLE workers
   ADD mock_devices integer NOT NULL DEFAULT 0,
   ADD reaches_temporal boolean NOT NULL DEFAULT true;
 
--- The workers that may be given new sessions, and may lead. When none reaches Temporal, the fault is Temporal's and all count.
+-- The workers that may be given new sessions. When none reaches Temporal, the fault is Temporal's and all count.
 CREATE OR REPLACE VIEW serving_workers AS
   SELECT id, host FROM workers
   WHERE id IN (SELECT id FROM responsive_workers)
     AND (reaches_temporal OR NOT EXISTS (SELECT FROM responsive_workers JOIN workers USING (id) WHERE reaches_temporal));
+
+-- With these, a webhook whose workflow Temporal has lost can be started again.
+ALTER TABLE events ADD webhook_started_at timestamptz, ADD webhook_done boolean NOT NULL DEFAULT false;
+CREATE INDEX ON events (webhook_started_at) WHERE webhook_started_at IS NOT NULL AND NOT webhook_done;

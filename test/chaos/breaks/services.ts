@@ -18,7 +18,7 @@ export const SERVICE_BREAKS: Record<string, Break> = {
   reconciler: {
     check: 'tidiness',
     patches: [
-      patchIn('dist/workers/reconciler.js')('async compareWorkflows() {', 'async compareWorkflows() { return;'),
+      patchIn('dist/workers/workflow-comparison.js')('async run() {', 'async run() { return;'),
       // Otherwise a reopened workflow closes at its TTL, which is short here.
       patchIn('dist/activities/session.js')(
         'async expireSession(sessionId) {',
