@@ -19,7 +19,8 @@ x-fabric: &fabric
 x-role: &role
   <<: *fabric
   restart: unless-stopped
-  stop_grace_period: 30s
+  # The API gives the calls in progress 130 s, which covers the longest wait.
+  stop_grace_period: 140s
   depends_on:
     migrate: { condition: service_completed_successfully }
     temporal-namespace: { condition: service_completed_successfully }

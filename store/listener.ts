@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import pg from 'pg';
 import { acceptsWrites, connectionConfig } from './database.js';
 
@@ -51,14 +51,18 @@ export class Listener {
   }
 
   private async keepListening(first: pg.Client): Promise<void> {
-    let client: pg.Client | undefined = first;
-    while (!this.stopping.signal.aborted) {
-      if (client) await this.hold(client);
-      await sleep(RECONNECT_MS, undefined, this.stopping).catch(() => {});
-      client = this.stopping.signal.aborted ? undefined : await this.connect().catch(() => undefined);
-      if (client) this.options.onNotice(null);
+    const { signal } = this.stopping;
+    let client = first;
+    while (!signal.aborted) {
+      await this.hold(client);
+      // The client is kept inside the attempt, so that one which connects just as the listener stops is still closed.
+      const reconnect = async () => {
+        client = await this.connect();
+        this.options.onNotice(null);
+      };
+      await pRetry(reconnect, { retries: Infinity, minTimeout: RECONNECT_MS, factor: 1, signal }).catch(() => {});
     }
-    await client?.end();
+    await client.end();
   }
 
   /**

@@ -99,7 +99,8 @@ export async function withDevFabric(
     const working = work(fabric, stopping.signal);
     await Promise.race([working, fabric.workerStopped ?? working]).finally(fabric.close);
   } catch (error) {
-    if (!stopping.signal.aborted) throw error;
+    // Ctrl-C explains any error but a teardown's.
+    if (!stopping.signal.aborted || error instanceof AggregateError) throw error;
   } finally {
     for (const name of STOP_SIGNALS) process.off(name, stop);
   }

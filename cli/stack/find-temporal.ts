@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import which from 'which';
 import { packagePath } from '../../store/package-path.js';
 import { pathSetting } from './folders.js';
@@ -9,15 +10,18 @@ const PINNED_VERSION = '1.7.0';
 const OLDEST_SERVER_MINOR = 26;
 const WANTED = `a Temporal CLI with server 1.${OLDEST_SERVER_MINOR} or later`;
 
-const sdkDownload: Source = {
+const DOWNLOADED = `temporal-v${PINNED_VERSION}`;
+
+export const sdkDownload = (downloader = packagePath('dist/cli/stack/download-temporal.js')): Source => ({
   id: `sdk-temporal-${PINNED_VERSION}`,
   description: `Temporal CLI ${PINNED_VERSION} from Temporal's download service`,
-  program: `temporal-v${PINNED_VERSION}`,
+  program: DOWNLOADED,
   install: (folder, signal) =>
-    run(process.execPath, [packagePath('dist/cli/stack/download-temporal.js'), folder, `v${PINNED_VERSION}`], {
-      signal,
+    run(process.execPath, [downloader, folder, `v${PINNED_VERSION}`], { signal }).catch(async (error) => {
+      // The SDK goes on to start the program, and gives up after a few seconds. A slow start does not spoil the download.
+      if (signal?.aborted || !(await serves(join(folder, DOWNLOADED)))) throw error;
     }),
-};
+});
 
 async function serves(program: string): Promise<boolean> {
   const version = await run(program, ['--version']).catch(() => '');
@@ -33,6 +37,6 @@ export async function findTemporal(progress: Progress): Promise<string> {
   const onPath = which.sync('temporal', { all: true, nothrow: true }) ?? [];
   const usual = ['/opt/homebrew/bin/temporal', '/usr/local/bin/temporal'];
   for (const program of new Set([...onPath, ...usual])) if (await serves(program)) return program;
-  const sources = [condaForge('temporalio-cli', PINNED_VERSION, 'temporal'), sdkDownload];
+  const sources = [condaForge('temporalio-cli', PINNED_VERSION, 'temporal'), sdkDownload()];
   return obtain(sources, `Install ${WANTED}, or set PHONE_TEMPORAL_BIN to its path.`, progress);
 }

@@ -1,11 +1,11 @@
-import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { chownSync, closeSync, mkdtempSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { readIfPresent } from './files.js';
 import { findPostgres, postgresAccount } from './find-postgres.js';
 import type { Progress } from './install.js';
 import { LOOPBACK } from './ports.js';
-import { outputOf } from './run.js';
+import { run } from './run.js';
 import { ServerProcess } from './server-process.js';
 
 const USER = 'phone_fabric';
@@ -25,26 +25,20 @@ function handOver(path: string): void {
   if (account) chownSync(path, account.uid, account.gid);
 }
 
+const programOptions = () => ({
+  ...postgresAccount(),
+  cwd: '/',
+  env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH, LC_ALL: 'C' },
+});
+
 /**
- * Runs a PostgreSQL program on `folder`, whose path `args` receives. Under root the program runs as a user who may
- * not pass through the folders above, so it inherits the folder as descriptor 3 and reaches it through /proc.
+ * Under root a PostgreSQL program runs as a user who may not pass through the folders above its own. So `launch` gives
+ * it the open folder as descriptor 3, and a path that leads there through /proc.
  */
-function spawnOn(
-  folder: string,
-  program: string,
-  args: (folder: string) => string[],
-  options: SpawnOptions & { stdio: ('ignore' | 'pipe' | number)[] },
-): ChildProcess {
-  const account = postgresAccount();
+function launchOn<Child>(folder: string, launch: (path: string, descriptor: number) => Child): Child {
   const descriptor = openSync(folder, 'r');
   try {
-    return spawn(program, args(account ? '/proc/self/fd/3' : folder), {
-      ...options,
-      ...account,
-      stdio: [...options.stdio, descriptor],
-      cwd: '/',
-      env: { PATH: process.env.PATH, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH, LC_ALL: 'C' },
-    });
+    return launch(postgresAccount() ? '/proc/self/fd/3' : folder, descriptor);
   } finally {
     closeSync(descriptor);
   }
@@ -65,11 +59,9 @@ async function createCluster(programs: string, cluster: string, password: string
       '--encoding=UTF8',
       '--locale=C',
     ];
-    const initdb = spawnOn(draft, join(programs, 'initdb'), args, {
-      detached: true,
-      stdio: ['ignore', 'pipe', 'pipe'],
-    });
-    await outputOf(initdb, signal);
+    await launchOn(draft, (folder, descriptor) =>
+      run(join(programs, 'initdb'), args(folder), { ...programOptions(), extendEnv: false, descriptor, signal }),
+    );
     renameSync(join(draft, 'cluster'), cluster);
   } finally {
     rmSync(draft, { recursive: true, force: true });
@@ -92,7 +84,13 @@ export async function startPostgres(
       // PostgreSQL would take a zombie, or a stranger who now has that pid, for a server that still runs.
       const lock = join(cluster, 'postmaster.pid');
       if (readIfPresent(lock)?.startsWith(`${lastPid}\n`)) rmSync(lock);
-      return spawnOn(cluster, join(programs, 'postgres'), (folder) => ['-D', folder, ...settings], options);
+      return launchOn(cluster, (folder, descriptor) =>
+        spawn(join(programs, 'postgres'), ['-D', folder, ...settings], {
+          ...options,
+          ...programOptions(),
+          stdio: [...options.stdio, descriptor],
+        }),
+      );
     },
     readyLine: /ready to accept connections/,
     // The backends of a killed server take a moment to notice and leave.

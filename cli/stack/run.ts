@@ -1,28 +1,29 @@
-import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { basename } from 'node:path';
+import { execa, type Options } from 'execa';
 
 const OUTPUT_SHOWN_CHARS = 1500;
 
-/** What a helper program printed. On abort its whole process group is ended, so it must be spawned `detached`. */
-export async function outputOf(child: ChildProcess, signal?: AbortSignal): Promise<string> {
-  let output = '';
-  for (const stream of [child.stdout, child.stderr]) {
-    stream?.setEncoding('utf8').on('data', (text) => {
-      output += text;
-    });
-  }
+interface RunOptions extends Pick<Options, 'cwd' | 'env' | 'extendEnv' | 'uid' | 'gid'> {
+  signal?: AbortSignal;
+  /** An open file, which the program inherits as descriptor 3. */
+  descriptor?: number;
+}
+
+/** Runs a helper program to its end, and returns what it printed. */
+export async function run(program: string, args: string[], options: RunOptions = {}): Promise<string> {
+  const { signal, descriptor, ...rest } = options;
+  signal?.throwIfAborted();
+  const stdio = ['ignore', 'pipe', 'pipe', descriptor ?? 'ignore'] as Options['stdio'];
+  const child = execa(program, args, { ...rest, stdio, detached: true, all: true, reject: false });
+  // Installers start programs of their own, which execa's `cancelSignal` would leave running. So the group is ended.
   const abort = () => {
     if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGTERM');
   };
-  if (signal?.aborted) abort();
   signal?.addEventListener('abort', abort);
-  const [code] = await once(child, 'close').finally(() => signal?.removeEventListener('abort', abort));
+  const { failed, all = '', shortMessage } = await child.finally(() => signal?.removeEventListener('abort', abort));
   signal?.throwIfAborted();
-  if (code !== 0) throw new Error(`${basename(child.spawnfile)} failed: ${output.trim().slice(-OUTPUT_SHOWN_CHARS)}`);
+  const output = String(all);
+  if (failed)
+    throw new Error(`${basename(program)} failed: ${output.trim().slice(-OUTPUT_SHOWN_CHARS) || shortMessage}`);
   return output;
-}
-
-export function run(program: string, args: string[], { signal, ...options }: SpawnOptions = {}): Promise<string> {
-  return outputOf(spawn(program, args, { ...options, detached: true, stdio: ['ignore', 'pipe', 'pipe'] }), signal);
 }

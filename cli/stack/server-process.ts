@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import { readJson, writePrivateJson } from './files.js';
 import { identify, isRunning, type ProcessIdentity } from './process-identity.js';
 
@@ -92,17 +93,24 @@ export class ServerProcess {
   async start(signal?: AbortSignal): Promise<void> {
     const deadline = Date.now() + TIMEOUT_MS;
     const ready = () => this.spec.readyLine.test(this.log());
-    do {
+    const attempt = async () => {
       await this.stop();
       signal?.throwIfAborted();
       await this.launch();
       await until(() => !this.child || signal?.aborted || ready(), deadline - Date.now());
       this.serving = this.child !== undefined && ready();
       if (this.serving) return;
-    } while (this.spec.transientFailure?.test(this.log()) && Date.now() < deadline);
-    await this.stop();
-    signal?.throwIfAborted();
-    throw this.failure('did not start');
+      await this.stop();
+      signal?.throwIfAborted();
+      throw this.failure('did not start');
+    };
+    await pRetry(attempt, {
+      retries: Infinity,
+      maxRetryTime: TIMEOUT_MS,
+      minTimeout: POLL_MS,
+      factor: 1,
+      shouldRetry: ({ error }) => this.spec.transientFailure?.test(error.message) ?? false,
+    });
   }
 
   async stop(): Promise<void> {

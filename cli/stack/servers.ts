@@ -1,7 +1,8 @@
-import { randomBytes, randomInt } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry from 'p-retry';
 import { messageOf } from '../../core/errors.js';
 import { liveClaims, stakeClaim } from './claims.js';
 import { readJson, writePrivateJson } from './files.js';
@@ -11,7 +12,7 @@ import { postgresUrl, startPostgres } from './postgres.js';
 import { type ServerProcess, stopLeftovers } from './server-process.js';
 import { startTemporal } from './temporal.js';
 
-const LOCK_TRIES = 5;
+const LOCK_RETRIES = { retries: 4, minTimeout: 30, factor: 1, randomize: true };
 const REVIVE_DELAY_MS = 1000;
 
 interface Ports {
@@ -42,21 +43,19 @@ export interface Servers {
 }
 
 /** Whoever sees no claim but their own holds the folder. Two who arrive together both step back, and try again. */
-async function lockDataDir(dataDir: string): Promise<() => void> {
+function lockDataDir(dataDir: string): Promise<() => void> {
   const folder = join(dataDir, 'lock');
-  for (let tries = 1; ; tries++) {
+  return pRetry(() => {
     const unlock = stakeClaim(folder);
     const claims = liveClaims(folder);
     if (claims.length === 1) return unlock;
     unlock();
-    if (tries === LOCK_TRIES) {
-      throw new Error(`${dataDir} is in use by process ${claims[0]?.pid}. Stop it, or choose another --data-dir.`);
-    }
-    await sleep(randomInt(10, 80));
-  }
+    throw new Error(`${dataDir} is in use by process ${claims[0]?.pid}. Stop it, or choose another --data-dir.`);
+  }, LOCK_RETRIES);
 }
 
-async function settle(dataDir: string, preferred: Partial<Ports> = {}) {
+/** The database's password and the servers' ports, which are kept from one start to the next. */
+async function chooseAddresses(dataDir: string, preferred: Partial<Ports> = {}) {
   const path = join(dataDir, 'fabric-servers.json');
   const last = readJson<{ password: string; ports: Ports }>(path);
   if (!last && existsSync(join(dataDir, 'postgres'))) {
@@ -99,7 +98,7 @@ export async function startServers(options: ServersOptions): Promise<Servers> {
   }
   try {
     await stopLeftovers(dataDir);
-    const { password, ports } = await settle(dataDir, options.ports);
+    const { password, ports } = await chooseAddresses(dataDir, options.ports);
     const uiPort = options.ui ? ports.temporalUi : undefined;
     const signal = AbortSignal.any([ending.signal, ...(options.signal ? [options.signal] : [])]);
     const progress = { say: options.say, signal };

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { sdkDownload } from '../../cli/stack/find-temporal.js';
 import { obtain, type Source } from '../../cli/stack/install.js';
 import { run } from '../../cli/stack/run.js';
 import { scratchFolder } from './support.js';
@@ -29,6 +30,18 @@ test('when no source serves, the error gives each cause and the advice', async (
     /first: sh failed: no network\n.*empty: It holds no tool.\nInstall it.$/,
   );
   expect(readdirSync(cache)).toEqual([]);
+});
+
+test("Temporal's download is kept when only its first start fails, and dropped when it is broken", async () => {
+  function downloading(program: string) {
+    const script = join(scratchFolder(), 'download.cjs');
+    const write = `fs.writeFileSync(folder + '/temporal-' + version, ${JSON.stringify(program)}, { mode: 0o755 })`;
+    writeFileSync(script, `const fs = require('fs'), [, , folder, version] = process.argv; ${write}; throw 'too slow'`);
+    return obtain([sdkDownload(script)], '', {});
+  }
+  await expect(downloading('#!/bin/sh\nexit 1')).rejects.toThrow('too slow');
+  expect(readdirSync(cache)).toEqual([]);
+  expect(readFileSync(await downloading('#!/bin/sh\necho Server 1.31.0'), 'utf8')).toContain('Server');
 });
 
 test('installs that race leave one copy', async () => {
