@@ -7,28 +7,15 @@ import { type Settings, temporalConfigSource } from '../core/settings.js';
 import {
   actUpdate,
   type CommandRef,
-  hostTaskQueue,
   observeUpdate,
   SEARCH_ATTRIBUTES,
   SESSION_WORKFLOW,
-  type SessionArgs,
 } from '../workflows/messages.js';
+import { type NewSession, sessionWorkflowOptions } from '../workflows/start-options.js';
 
 const ADMIN_RPC_TIMEOUT_MS = 2000;
 const KEYWORD_TYPE = 2;
 const LOOKS = ['observe', 'apps', 'wait'];
-
-export interface NewSession {
-  id: string;
-  host: string;
-  expiresAt: Date;
-  agent: string;
-  owner: string;
-  device: string;
-}
-
-/** Names are shown as Markdown in Temporal's UI. */
-const code = (name: string) => `\`${name.replaceAll('`', "'").slice(0, 40)}\``;
 
 /** The API's client for session workflows. It connects lazily, so the brakes work while Temporal is down. */
 export class SessionWorkflows {
@@ -55,19 +42,13 @@ export class SessionWorkflows {
 
   /** Starts the workflow and its first call in one round trip. */
   async start(session: NewSession, command: CommandRef, updateId: string, signal: AbortSignal): Promise<unknown> {
-    const names = ['agent', 'owner', 'device'] as const;
-    const attributes = names.map((name) => ({ key: SEARCH_ATTRIBUTES[name], value: session[name].slice(0, 255) }));
-    const startWorkflowOperation = new WithStartWorkflowOperation(SESSION_WORKFLOW, {
-      workflowId: workflowIdOf(session.id),
-      workflowIdConflictPolicy: 'USE_EXISTING',
-      workflowIdReusePolicy: 'REJECT_DUPLICATE',
-      taskQueue: hostTaskQueue(session.host),
-      // This is how long a session stalls after its worker dies.
-      workflowTaskTimeout: this.settings.PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS * 1000,
-      typedSearchAttributes: this.searchable ? attributes : [],
-      staticSummary: `${code(session.agent)} on ${code(session.device)} for ${code(session.owner)}`,
-      args: [{ sessionId: session.id, expiresAtMs: session.expiresAt.getTime() } satisfies SessionArgs],
-    });
+    const startWorkflowOperation = new WithStartWorkflowOperation(
+      SESSION_WORKFLOW,
+      sessionWorkflowOptions(session, {
+        taskTimeoutSeconds: this.settings.PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS,
+        searchable: this.searchable,
+      }),
+    );
     try {
       return await this.client.withAbortSignal(signal, () =>
         this.client.workflow.executeUpdateWithStart(actUpdate, { args: [command], updateId, startWorkflowOperation }),

@@ -14,8 +14,7 @@ export interface Statement {
 const statementNames = new Set<string>();
 
 /** Marks frequent SQL for preparing, under the name that PostgreSQL's logs will show. Call it at module level. */
-export function prepared(name: string, text?: string): Statement {
-  if (text === undefined) return { name: `s${statementNames.add(`${statementNames.size}`).size}`, text: name };
+export function prepared(name: string, text: string): Statement {
   if (statementNames.has(name)) throw new Error(`Two statements are named ${name}`);
   statementNames.add(name);
   return { name, text };
@@ -131,8 +130,13 @@ export class Database implements Queryable {
   transaction<Result>(work: (tx: Transaction) => Promise<Result>): Promise<Result> {
     return this.withClient(async (client) => {
       const failures: unknown[] = [];
-      const query = <Row>(sql: string | Statement, values?: unknown[]) => run<Row>(client, sql, values);
-      const send: Transaction['send'] = (sql, values) => void query(sql, values).catch((error) => failures.push(error));
+      // Every statement after a failed one fails too, without saying why. So the first failure is the one to report.
+      const query = <Row>(sql: string | Statement, values?: unknown[]) =>
+        run<Row>(client, sql, values).catch((error) => {
+          failures.push(error);
+          throw error;
+        });
+      const send: Transaction['send'] = (sql, values) => void query(sql, values).catch(() => {});
       const one = <Row>(sql: string | Statement, values?: unknown[]) => query<Row>(sql, values).then(first);
       try {
         send('BEGIN');

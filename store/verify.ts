@@ -1,5 +1,6 @@
 import type { Verification } from '../core/api/resources.js';
 import { type AuditEntry, auditFields, type Lessee, leaseEntry } from './audit.js';
+import { endEntry, type SessionEnding } from './audit-ends.js';
 import { type AuthorityRow, authorityFields } from './authority.js';
 import { type ChainName, headAfter, rowMatches } from './chain.js';
 import type { Database, Transaction } from './database.js';
@@ -80,26 +81,92 @@ async function verifyLeases(tx: Transaction, keyring: Keyring, findings: Finding
   walk.endsAt('the list of sessions', await storedHead(tx, 'sessions'));
 }
 
-async function verifySteps(tx: Transaction, keyring: Keyring, findings: Findings): Promise<void> {
-  type Row = AuditEntry & { session_id: string; mac: Buffer; audit_head: Buffer | null };
-  const sql = `
-    SELECT a.*, s.audit_head FROM audit a LEFT JOIN sessions s ON s.id = a.session_id
-    ORDER BY a.session_id, a.seq, a.settles`;
-  let trail: { first: Row; walk: Walk } | undefined;
-  const close = () => trail?.walk.endsAt(`session ${trail.first.session_id}`, trail.first.audit_head ?? undefined);
-  for await (const rows of stream<Row>(tx, sql)) {
-    for (const row of rows) {
-      if (row.session_id !== trail?.first.session_id) {
-        close();
-        const isLease = row.seq === 0 && !row.settles;
-        const head = isLease ? headAfter(keyring, 'steps', row.mac) : undefined;
-        trail = { first: row, walk: new Walk(keyring, findings, 'steps', head) };
-        if (isLease) continue;
-      }
-      trail.walk.visit(`session ${row.session_id}, seq ${row.seq}`, auditFields(row.session_id, row), row.mac);
+type StepRow = AuditEntry & { session_id: string; mac: Buffer };
+
+/** What a session's own row says, which must agree with its trail. Every field is null if that row was removed. */
+interface Summary extends SessionEnding {
+  audit_head: Buffer | null;
+  last_seq: number | null;
+  denials: number | null;
+  end_audited: boolean | null;
+}
+
+const isLease = (row: StepRow) => row.seq === 0 && !row.settles;
+const isEnd = (row: StepRow) => row.seq === 0 && row.settles;
+
+/** Follows one session's rows, which arrive in the order of their key. */
+class Trail {
+  private readonly walk: Walk;
+  private readonly name: string;
+  private lastSeq = 0;
+  private denials = 0;
+  /** It sorts second, but was written last. */
+  private end: StepRow | undefined;
+
+  constructor(
+    keyring: Keyring,
+    private readonly findings: Findings,
+    readonly first: StepRow & Summary,
+  ) {
+    this.name = `session ${first.session_id}`;
+    this.walk = new Walk(
+      keyring,
+      findings,
+      'steps',
+      isLease(first) ? headAfter(keyring, 'steps', first.mac) : undefined,
+    );
+  }
+
+  visit(row: StepRow): void {
+    if (isEnd(row)) this.end = row;
+    if (isEnd(row) || isLease(row)) return;
+    this.walk.visit(`${this.name}, seq ${row.seq}`, auditFields(row.session_id, row), row.mac);
+    this.lastSeq = row.seq;
+    if (row.outcome === 'denied') this.denials++;
+  }
+
+  close(): void {
+    const { first: session, end, name } = this;
+    if (end) this.walk.visit(`${name}, the record of its end`, auditFields(end.session_id, end), end.mac);
+    // Only seq 0 comes with the summary. A trail without that row has been reported already.
+    if (session.seq > 0) return;
+    this.walk.endsAt(name, session.audit_head ?? undefined);
+    if (!session.audit_head) return;
+    this.compare('seq', session.last_seq, this.lastSeq);
+    this.compare('denials', session.denials, this.denials);
+    if (end) {
+      const claimed = endEntry(session);
+      this.compare('end_reason', session.end_reason, end.target);
+      this.compare('ended_at', session.ended_at?.toISOString(), end.at.toISOString());
+      this.compare('ended_by, ended_as or end_note', claimed.detail, end.detail);
+    } else if (session.end_audited) {
+      this.findings.report(`${name}: the record of its end is missing`);
     }
   }
-  close();
+
+  private compare(column: string, claimed: unknown, recorded: unknown): void {
+    if (claimed !== recorded)
+      this.findings.report(`${this.name}: ${column} is ${claimed}, but its trail says ${recorded}`);
+  }
+}
+
+async function verifySteps(tx: Transaction, keyring: Keyring, findings: Findings): Promise<void> {
+  const sql = `
+    SELECT a.*, s.audit_head, s.seq AS last_seq, s.denials, s.end_audited, s.end_reason, s.ended_at, s.ended_by,
+      s.ended_as, s.end_note
+    FROM audit a LEFT JOIN sessions s ON s.id = a.session_id AND a.seq = 0
+    ORDER BY a.session_id, a.seq, a.settles`;
+  let trail: Trail | undefined;
+  for await (const rows of stream<StepRow & Summary>(tx, sql)) {
+    for (const row of rows) {
+      if (row.session_id !== trail?.first.session_id) {
+        trail?.close();
+        trail = new Trail(keyring, findings, row);
+      }
+      trail.visit(row);
+    }
+  }
+  trail?.close();
 }
 
 async function verifyAuthority(tx: Transaction, keyring: Keyring, findings: Findings): Promise<void> {

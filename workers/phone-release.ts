@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
+import type { Host } from '../activities/host.js';
 import { releasePhone } from '../activities/release.js';
-import type { Host } from '../activities/step/run-command.js';
 import { dirtyDevices } from '../store/device-maintenance.js';
 import type { DeviceJobs } from './device-jobs.js';
 

@@ -1,4 +1,5 @@
 import type { Client } from '@temporalio/client';
+import type { Host } from '../activities/host.js';
 import type { Settings } from '../core/settings.js';
 import type { Teardown } from '../core/teardown.js';
 import { auditEndedSessions } from '../store/audit-ends.js';
@@ -18,7 +19,7 @@ import { WorkflowComparison } from './workflow-comparison.js';
 
 /** Starts what a worker does outside workflows. Every worker reports and looks after its phones; the leader reconciles. */
 export async function startTasks(
-  host: Parameters<typeof releaseDirtyPhones>[0],
+  host: Host,
   settings: Settings,
   temporal: Client,
   runningCommands: ReadonlyMap<string, unknown>,

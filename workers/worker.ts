@@ -3,7 +3,6 @@ import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { Phones } from '../activities/devices/phones.js';
-import type { Host } from '../activities/host.js';
 import { sessionActivities } from '../activities/session.js';
 import { sharedActivities } from '../activities/shared.js';
 import { messageOf } from '../core/errors.js';
@@ -69,12 +68,12 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
     teardown.add(() => phones.close());
     const temporal = await connectTemporal(settings, log, teardown);
 
-    const leaving = new AbortController();
+    const shutdown = new AbortController();
     const host = {
       store,
       phones,
       worker: await registerWorker(db, settings.PHONE_HOST),
-      shutdownSignal: leaving.signal,
+      shutdownSignal: shutdown.signal,
       log,
     };
     const runningCommands = new Map<string, Promise<unknown>>();
@@ -100,7 +99,7 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
       serve(SHARED_TASK_QUEUE, sharedActivities(store), SHARED_TUNING),
     ];
     teardown.add(async () => {
-      leaving.abort(new Error('The worker is shutting down'));
+      shutdown.abort(new Error('The worker is shutting down'));
       await Promise.allSettled(starting.map(async (worker) => (await worker).stop()));
       await Promise.allSettled(runningCommands.values());
     });

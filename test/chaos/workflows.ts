@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Client } from '@temporalio/client';
-import { msToTs } from '@temporalio/common/lib/time.js';
+import { msToTs } from '@temporalio/common/time';
 import { SESSION_WORKFLOW } from '../../workflows/messages.js';
 
 /** Ways to disturb and inspect workflows that the SDK has no method for. */

@@ -1,9 +1,11 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { readSettings } from '../../core/settings.js';
+import { auditEndedSessions } from '../../store/audit-ends.js';
 import { Keyring } from '../../store/keyring.js';
 import { verifyAudit } from '../../store/verify.js';
 import { admin, BANK, delegate, NOTES, open, tap } from '../support/agent.js';
 import { runCli } from '../support/cli.js';
+import { eventually } from '../support/eventually.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
 let fabric: Fabric;
@@ -24,6 +26,7 @@ beforeAll(async () => {
   await fabric.http('POST', `/tokens/${child.tokenId}/revoke`, agent);
   await admin(fabric, 'PUT', `/principals/${agent.owner.id}`, { permissions: ['phone.use'] });
   await admin(fabric, 'POST', '/phone/global-halt');
+  await eventually(async () => expect(await fabric.db.query('SELECT FROM sessions WHERE NOT end_audited')).toEqual([]));
   await fabric.worker?.close();
 });
 afterAll(() => fabric.close());
@@ -104,19 +107,37 @@ describe('verification', () => {
       `INSERT INTO audit SELECT session_id, 6, settles, type, target, cost, outcome, detail, request_id, at, mac FROM audit ${ROW}`,
       'seq 6',
     ],
-    ['DELETE FROM audit WHERE session_id = $1 AND seq = 5', 'removed from the end'],
+    ['DELETE FROM audit WHERE session_id = $1 AND seq = 5', 'the one before it was removed'],
     [
-      'DELETE FROM audit WHERE session_id = $1 AND seq > 3; UPDATE sessions SET seq = 3, audit_head = (SELECT mac FROM audit WHERE session_id = $1 AND seq = 3) WHERE id = $1',
+      "DELETE FROM audit WHERE session_id = $1 AND (seq > 3 OR type = 'end'); UPDATE sessions SET seq = 3, audit_head = (SELECT mac FROM audit WHERE session_id = $1 AND seq = 3) WHERE id = $1",
       'removed from the end',
     ],
     ['DELETE FROM audit WHERE session_id = $1', 'its first row was removed'],
     ['DELETE FROM audit WHERE session_id = $1; DELETE FROM sessions WHERE id = $1', 'the one before it was removed'],
     ['DELETE FROM audit WHERE session_id = $2; DELETE FROM sessions WHERE id = $2', 'the list of sessions'],
     ["UPDATE sessions SET agent = 'other' WHERE id = $1", 'differs from its trail'],
+    ['UPDATE sessions SET seq = 4 WHERE id = $1', 'seq is 4, but its trail says 5'],
+    ['UPDATE sessions SET denials = 0 WHERE id = $1', 'denials is 0, but its trail says 1'],
+    ["UPDATE sessions SET end_reason = 'agent' WHERE id = $1", 'end_reason is agent, but its trail says token_revoked'],
+    ['UPDATE sessions SET end_reason = NULL, end_audited = false WHERE id = $0', 'end_reason is null'],
+    ["UPDATE sessions SET ended_by = 'other' WHERE id = $0", 'ended_by'],
+    ["UPDATE sessions SET ended_at = ended_at - interval '1 second' WHERE id = $0", 'ended_at'],
+    ["UPDATE audit SET target = 'agent' WHERE session_id = $1 AND type = 'end'", 'the record of its end: changed'],
+    [
+      "DELETE FROM audit WHERE session_id = $1 AND type = 'end'; UPDATE sessions SET end_audited = false WHERE id = $1",
+      'removed from the end',
+    ],
     ["UPDATE authority SET actor = 'other' WHERE action = 'kill'", 'authority record'],
     ["DELETE FROM authority WHERE action = 'halt'", 'the record of authority'],
   ])('finds %s', async (tampering, problem) => {
     expect(await problemsAfter(tampering)).toContainEqual(expect.stringContaining(problem));
+  });
+
+  it('does not sign a changed end when asked to record it again', async () => {
+    await fabric.db.query(`UPDATE sessions SET end_reason = 'ttl', end_audited = false WHERE id = $1`, [ids[2]]);
+    await auditEndedSessions({ db: fabric.db, keyring: new Keyring(readSettings(fabric.env)) });
+    expect(await problemsAfter('SELECT')).toEqual([expect.stringContaining('end_reason is ttl')]);
+    await fabric.db.query(`UPDATE sessions SET end_reason = 'global_halt' WHERE id = $1`, [ids[2]]);
   });
 
   it('fails the command, and needs the key', async () => {
