@@ -87,10 +87,8 @@ function toToken({ number: _, ...row }: TokenRow): Token {
   return { ...row, created_at: row.created_at.toISOString(), expires_at: row.expires_at.toISOString() };
 }
 
-// The test of root_id is redundant. It lets the planner match marks to tokens with a hash join when few match.
-const marked = (test: string) => `EXISTS (
-  SELECT FROM balances mark JOIN tokens above ON above.id = mark.token_id
-  WHERE mark.terminal_status ${test} AND above.root_id = t.root_id AND mark.token_id = ANY (t.path))`;
+const marked = (test: string) =>
+  `EXISTS (SELECT FROM balances mark WHERE mark.terminal_status ${test} AND mark.token_id = ANY (t.path))`;
 
 const STATUS_CONDITION: Record<TokenStatus, string> = {
   active: `NOT ${marked('IS NOT NULL')} AND t.expires_at > now()`,

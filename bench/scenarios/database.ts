@@ -20,7 +20,7 @@ interface Query {
   viewers?: Viewer[];
 }
 
-type Viewer = 'admin' | 'large owner' | 'small owner' | 'busy holder' | 'token holder' | 'stranger';
+type Viewer = 'admin' | 'large owner' | 'small owner' | 'token holder' | 'stranger';
 
 const OLD_TREE_TOKENS = 20;
 
@@ -61,7 +61,7 @@ function queries(holder: Holder, session: Counter, sizes: Sizes): Query[] {
     { route: 'lastScreen', id: session.id, viewers: ['admin', 'large owner'] },
     ...filtered('listPrincipals', pages, ['admin']),
     { route: 'pool', viewers: ['admin'] },
-    { route: 'keptDevices' },
+    { route: 'keptDevices', viewers: ['admin', 'large owner', 'small owner', 'stranger'] },
     { route: 'me' },
   ];
 }
@@ -71,7 +71,6 @@ async function signInViewers(fabric: Fabric, holder: Holder): Promise<Record<Vie
     admin: fabric.admin,
     'large owner': await fabric.signInOwner(),
     'small owner': await fabric.signIn(SMALL_OWNER),
-    'busy holder': await fabric.signIn(BUSY_HOLDER),
     'token holder': holder,
     stranger: await fabric.signIn('stranger'),
   };

@@ -85,12 +85,12 @@ export class Workload {
     const minted = await caller.once('/tokens', { jwt: owner.jwt, body });
     if (minted?.status !== 201) return sleep(300);
 
-    const holders: Holder[] = [{ jwt: agent.jwt, token: minted.body.token, tokenId: minted.body.id, confined }];
+    const holders: Holder[] = [{ jwt: minted.body.jwt, token: minted.body.token, tokenId: minted.body.id, confined }];
     while (!keeps && !lasts && holders.length < 3 && dice.chance(35)) {
       const [{ jwt, token }, helper] = [dice.pick(holders), dice.pick(this.agents)];
       const child = await caller.once('/tokens/attenuate', { jwt, token, body: { subject: helper.id } });
       if (child?.status === 201) {
-        holders.push({ jwt: helper.jwt, token: child.body.token, tokenId: child.body.id, confined });
+        holders.push({ jwt: child.body.jwt, token: child.body.token, tokenId: child.body.id, confined });
       }
     }
     const rootId = minted.body.id;

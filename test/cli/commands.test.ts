@@ -129,7 +129,10 @@ test('an operator kills, halts and resumes, whatever token is left in the shell,
   const lines = createInterface(events.stdout)[Symbol.asyncIterator]();
   expect(await output('devices list')).toMatch(new RegExp(`${phone.session.device_id} +mock .* leased .*${phone.id}`));
   const stale = { PHONE_FABRIC_TOKEN: 'att_stale' };
-  expect(await output(`sessions kill ${phone.id} --revoke`, stale)).toBe('Ended 1 session and revoked 1 token.\n');
+  expect(await output(`sessions kill ${phone.id} --revoke --reason looping`, stale)).toBe(
+    'Ended 1 session and revoked 1 token.\n',
+  );
+  expect(await output(`sessions show ${phone.id}`)).toMatch(/ended by +admin \(admin\)\nreason +looping/);
   await lines.next();
   expect(JSON.parse((await lines.next()).value)).toMatchObject({ session_id: phone.id, end_reason: 'operator' });
 

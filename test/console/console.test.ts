@@ -130,11 +130,12 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
     const waiting = phone.act({ type: 'wait', text: 'Never', timeout: 60_000 }).catch((error) => error.code);
     await textOf(steps(page).first()).toMatch(/wait.*pending/s);
     await button(page, `Kill the session of ${subject}`).click();
+    await page.getByLabel('Reason').fill('<b>stuck</b>');
     await button(page, 'Kill').click();
     await notice(page).toBe('Killed 1 session.');
     expect(await waiting).toBe('session_ended');
     await textOf(steps(page).first()).toMatch(/wait.*error/s);
-    await textOf(page.locator('.heading')).toMatch(/killed.*By an operator/s);
+    await textOf(page.locator('.heading')).toMatch(/killed.*By an operator.*admin.*<b>stuck<\/b>/s);
     expect((await admin.getToken(tokenId)).status).toBe('active');
   });
 

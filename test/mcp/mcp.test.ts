@@ -199,7 +199,10 @@ describe('the session', () => {
     const { grant, call } = await agent();
     await call('phone_look');
     await new PhoneFabric({ url: fabric.url, jwt: grant.owner.jwt }).end((await sessionsOf(grant))[0].id);
-    expect((await call('phone_look')).error.error).toBe('session_ended');
+    expect((await call('phone_look')).error).toMatchObject({
+      error: 'session_ended',
+      message: expect.stringMatching(/^Your owner ended/),
+    });
     expect(await endReasonsOf(grant)).toEqual(['agent']);
     expect((await call('phone_look')).text).toMatch(/so a new one was opened/);
   });
