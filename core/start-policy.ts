@@ -36,19 +36,15 @@ export function startRefusal(start: Start, policy: Policy, facts: StartFacts): F
   return undefined;
 }
 
-export interface WaitingOwner {
+export interface Contender {
   owner: string;
   phonesHeld: number;
-  waitingSince: Date;
-  /** Free phones that suit its refused start. */
+  /** Free phones that suit its start. */
   freePhones: string[];
 }
 
-export interface Starter {
-  owner: string;
-  phonesHeld: number;
-  lastSessionEndedAt: Date | null;
-}
+export type WaitingOwner = Contender & { waitingSince: Date };
+export type Starter = Contender & { lastSessionEndedAt: Date | null };
 
 /**
  * The free phones that a start must leave alone: one for each waiting owner who holds fewer than the starter. Between

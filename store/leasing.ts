@@ -18,7 +18,7 @@ import { prepared, type Transaction } from './database.js';
 import { exhaustTokens } from './end-tokens.js';
 import type { Keyring } from './keyring.js';
 import { lockStarts, lockTree } from './locks.js';
-import { type PhoneWanted, phonesLeftForOthers, recordWaiting, stopWaiting } from './pool-share.js';
+import { type PhoneWanted, recordWaiting, type Share, shareOf, stopWaiting } from './pool-share.js';
 import type { Store } from './store.js';
 import { type LiveToken, readLiveToken, type TokenIdentity } from './tokens.js';
 
@@ -49,13 +49,13 @@ const FULL_ANCESTORS = `
     SELECT count(*) FROM sessions s JOIN tokens t ON t.id = s.token_id
     WHERE s.root_id = $1 AND s.end_reason IS NULL AND above.id = ANY (t.path))`;
 
-// In these two statements, $1 to $4 are a PhoneWanted, and $5 the phones that are set aside for other owners.
+// In these two statements, $1 to $4 are a PhoneWanted.
 const CLAIM_DEVICE = prepared(
   'claim_device',
   `WITH chosen AS (
      SELECT d.id, $4 AND d.kept_for IS NULL AS newly_kept
      FROM suitable_devices($1, $2, $3, $4) s JOIN devices d USING (id)
-     WHERE s.state = 'free' AND d.state = 'free' AND s.online AND s.host_up AND s.id <> ALL ($5)
+     WHERE s.state = 'free' AND d.state = 'free' AND s.online AND s.host_up AND ($5::text[] IS NULL OR s.id = ANY ($5))
      ORDER BY s.number LIMIT 1 FOR UPDATE OF d
    )
    UPDATE devices SET state = 'leased', session_id = $6, epoch = nextval('epochs'), kept_for = CASE WHEN $4 THEN $3 END
@@ -78,11 +78,11 @@ async function claimDevice(
   tx: Transaction,
   sessionId: string,
   wanted: PhoneWanted,
-  setAside: string[],
+  { setAside, choice }: Share,
   keptLimit: number,
 ): Promise<Claimed | Refused> {
   const [deviceName, tokenPath, owner] = wanted;
-  const [device] = await tx.query<Claimed>(CLAIM_DEVICE, [...wanted, setAside, sessionId]);
+  const [device] = await tx.query<Claimed>(CLAIM_DEVICE, [...wanted, choice, sessionId]);
   if (!device) {
     const pool = await tx.one<PoolFacts>(READ_POOL, [...wanted, setAside]);
     return noPhoneRefusal(pool, deviceName !== null || tokenPath !== null);
@@ -136,11 +136,10 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
   return db.transaction(async (tx) => {
     lockStarts(tx);
     lockTree(tx, token.root_id);
-    const [earlier, live, fabric, setAside] = await Promise.all([
+    const [earlier, live, fabric] = await Promise.all([
       idempotency && findByKey(tx, keyring, idempotency),
       readLiveToken(tx, token.id),
       tx.one<FabricRow>(READ_FABRIC, [limits.PHONE_MAX_SESSIONS !== undefined]),
-      phonesLeftForOthers(tx, token.issuer),
     ]);
     if (earlier) {
       const sql = 'SELECT host, device_id, expires_at FROM sessions WHERE id = $1';
@@ -157,9 +156,10 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
     const sessionId = randomUUID();
     const tokenPath = live.caveats.phone_devices ? live.path : null;
     const wanted: PhoneWanted = [start.device ?? null, tokenPath, token.issuer, start.state === 'persistent'];
+    const share = await shareOf(tx, wanted);
     const device =
-      capRefusal(fabric.active, setAside, limits.PHONE_MAX_SESSIONS) ??
-      (await claimDevice(tx, sessionId, wanted, setAside, limits.PHONE_MAX_KEPT_PER_OWNER));
+      capRefusal(fabric.active, share.setAside, limits.PHONE_MAX_SESSIONS) ??
+      (await claimDevice(tx, sessionId, wanted, share, limits.PHONE_MAX_KEPT_PER_OWNER));
     if ('refusal' in device) {
       if (device.refusal.code === 'pool_full') recordWaiting(tx, wanted);
       return device;

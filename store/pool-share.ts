@@ -6,10 +6,22 @@ import { prepared, type Transaction } from './database.js';
 /** The arguments of the SQL function `suitable_devices`. */
 export type PhoneWanted = [deviceName: string | null, tokenPath: string[] | null, owner: string, persistent: boolean];
 
-// With as many phones listed as there are owners waiting, each can be given a different one.
+// Neither statement gives a row unless another owner is waiting. Each lists enough phones for everyone to have one.
+const READ_STARTER = prepared(
+  'read_starter',
+  `WITH others AS (SELECT FROM waiting_owners WHERE waiting_until > now() AND owner <> $3)
+   SELECT $3::text AS owner, phones_held($3) AS "phonesHeld",
+     (SELECT max(ended_at) FROM sessions WHERE owner = $3) AS "lastSessionEndedAt",
+     ARRAY(
+       SELECT id FROM suitable_devices($1, $2, $3, $4)
+       WHERE state = 'free' AND online AND host_up ORDER BY number LIMIT (SELECT count(*) + 1 FROM others)
+     ) AS "freePhones"
+   WHERE EXISTS (SELECT FROM others)`,
+);
+
 const READ_WAITING = prepared(
   'read_waiting_owners',
-  `WITH waiting AS (SELECT * FROM waiting_owners WHERE waiting_until > clock_timestamp())
+  `WITH waiting AS (SELECT * FROM waiting_owners WHERE waiting_until > now())
    SELECT owner, phones_held(owner) AS "phonesHeld", waiting_since AS "waitingSince",
      ARRAY(
        SELECT id FROM suitable_devices(w.device_name, w.token_path, w.owner, w.persistent)
@@ -18,16 +30,23 @@ const READ_WAITING = prepared(
    FROM waiting w WHERE EXISTS (SELECT FROM waiting WHERE owner <> $1)`,
 );
 
-const READ_STARTER = prepared(
-  'read_starter',
-  `SELECT $1::text AS owner, phones_held($1) AS "phonesHeld",
-     (SELECT max(ended_at) FROM sessions WHERE owner = $1) AS "lastSessionEndedAt"`,
-);
+export interface Share {
+  /** The free phones that a start must leave for other owners. */
+  setAside: string[];
+  /** The phones that it may take, or null for any. */
+  choice: string[] | null;
+}
 
-/** The free phones that this owner must leave for others. */
-export async function phonesLeftForOthers(tx: Transaction, owner: string): Promise<string[]> {
-  const waiting = await tx.query<WaitingOwner>(READ_WAITING, [owner]);
-  return waiting.length === 0 ? [] : phonesSetAside(await tx.one<Starter>(READ_STARTER, [owner]), waiting);
+export async function shareOf(tx: Transaction, wanted: PhoneWanted): Promise<Share> {
+  const [, , owner] = wanted;
+  // Cleaning frees phones at any moment. The starter's are read first, so it takes none that was not offered to the others.
+  const [[starter], waiting] = await Promise.all([
+    tx.query<Starter>(READ_STARTER, wanted),
+    tx.query<WaitingOwner>(READ_WAITING, [owner]),
+  ]);
+  if (!starter) return { setAside: [], choice: null };
+  const setAside = phonesSetAside(starter, waiting);
+  return { setAside, choice: starter.freePhones.filter((id) => !setAside.includes(id)) };
 }
 
 const RECORD_WAITING = prepared(
