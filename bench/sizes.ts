@@ -25,6 +25,8 @@ export const FULL = {
   floodSessions: 128,
   floodMs: 12_000,
   treeTokens: 10_000,
+  /** The part of its full counts of tokens and connections that the hostile tenant uses. */
+  hostileShare: 1,
   longSessionSteps: 5000,
   /** With the start, fewer than a run of the workflow takes, so that one history holds them all. */
   sizingCallsASession: 120,
@@ -53,6 +55,7 @@ export const SMOKE: Sizes = {
   floodSessions: 4,
   floodMs: 400,
   treeTokens: 100,
+  hostileShare: 0.01,
   longSessionSteps: 10,
   sizingCallsASession: 2,
 };

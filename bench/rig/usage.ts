@@ -40,9 +40,9 @@ export async function cpuMsDuring(pids: Record<string, number>, work: () => Prom
   return Object.keys(pids).map((name, at) => ({ name, cpuMs: (after[at] as number) - (before[at] as number) }));
 }
 
-/** In millions of bytes. */
-export function residentMb(pid: number): number {
-  const kib = /^VmRSS:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
+/** In millions of bytes: now, or with `VmHWM` the most since the process started. */
+export function residentMb(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): number {
+  const kib = new RegExp(`^${field}:\\s+(\\d+)`, 'm').exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1];
   return (Number(kib) * 1024) / 1e6;
 }
 

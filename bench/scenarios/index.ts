@@ -2,6 +2,7 @@ import { clients } from './clients.js';
 import { cli, dev } from './commands.js';
 import { crowd, fleet } from './crowds.js';
 import { database } from './database.js';
+import { hostile } from './hostile.js';
 import { act, deep, long, look, observe, start } from './latency.js';
 import { busy, revoke, saturation } from './overload.js';
 import type { Scenario } from './scenario.js';
@@ -26,6 +27,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   busy,
   saturation,
   revoke,
+  hostile,
   database,
   crowd,
   fleet,

@@ -10,7 +10,9 @@ const HUNG_AFTER_MS = 60_000;
 const KEYED_ATTEMPTS = 6;
 const BRAKE_ATTEMPTS = 100;
 
-export interface Request extends HttpOptions, Partial<Pick<Call, 'kind' | 'sessionId' | 'steps' | 'confined'>> {
+export interface Request
+  extends HttpOptions,
+    Partial<Pick<Call, 'kind' | 'owner' | 'sessionId' | 'steps' | 'confined'>> {
   method?: string;
 }
 
@@ -52,8 +54,8 @@ export class Caller {
     }
   }
 
-  private open(path: string, { kind = 'other', sessionId, steps = [], confined = false }: Request): Call {
-    const call = { kind, path, sessionId, steps, confined, attempts: [] };
+  private open(path: string, { kind = 'other', owner, sessionId, steps = [], confined = false }: Request): Call {
+    const call = { kind, path, owner, sessionId, steps, confined, attempts: [] };
     this.history.calls.push(call);
     return call;
   }

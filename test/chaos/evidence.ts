@@ -131,6 +131,8 @@ export async function gatherEvidence(cluster: Cluster) {
       FROM mock_journal j LEFT JOIN sessions s USING (device_id, epoch) ORDER BY j.id`),
     tokens: await db.query<TokenRow>(`
       SELECT id, budget, budget_remaining, max_uses, uses_remaining FROM tokens JOIN balances ON token_id = id`),
+    uploads: await db.query<{ owner: string; bytes: number }>(`
+      SELECT owner, sum(octet_length(bytes)) AS bytes FROM uploads JOIN upload_chunks ON upload_id = id GROUP BY owner`),
     /** Where no secret may be. Temporal's files hold every history, those of abandoned runs included. */
     texts: Object.fromEntries<Buffer>([
       ...roles.map((role) => [`the log of ${role.name}`, Buffer.from(role.log.join('\n'))] as const),

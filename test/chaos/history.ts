@@ -1,3 +1,5 @@
+import type { AttackReport } from './hostile/tenant.js';
+
 /** What the clients sent and were told. Times are `Date.now()`, on the machine that also runs PostgreSQL. */
 
 export interface Attempt {
@@ -11,8 +13,11 @@ export interface Attempt {
 
 /** One intention of a client's. Only a call with an idempotency key has several attempts. */
 export interface Call {
-  kind: 'start' | 'act' | 'batch' | 'observe' | 'other';
+  /** A `trespass` goes after something of another tenant's. */
+  kind: 'start' | 'act' | 'batch' | 'observe' | 'trespass' | 'other';
   path: string;
+  /** For a start, the owner of its token. */
+  owner?: string;
   sessionId?: string;
   /** What each step should do. */
   steps: any[];
@@ -36,6 +41,7 @@ export interface History {
   faults: { at: number; name: string; target: string }[];
   /** How many queries of workflows were answered. */
   queries: number;
+  attacks: AttackReport[];
 }
 
 /** Refusals which say that the request did nothing, and never will. */

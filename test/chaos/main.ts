@@ -45,7 +45,7 @@ const seed: string = options.seed ?? String(randomInt(1e9));
 async function runStorm(): Promise<boolean> {
   const { minutes, faults = FAULT_NAMES, out, minFaults, minSteps } = options;
   console.log(`Seed ${seed}, ${minutes} min. The history and the logs go to ${out}.`);
-  const { run, violations } = await storm({ seed, seconds: minutes * 60, faults, out });
+  const { run, violations } = await storm({ seed, seconds: minutes * 60, faults, hostile: true, out });
   for (const [name, figure] of Object.entries(figuresOf(run))) console.log(`${name.padEnd(13)} ${figure}`);
   for (const [name, found] of Object.entries(violations)) {
     console.log(`${name.padEnd(13)} ${found.length === 0 ? 'holds' : `VIOLATED ${found.length} times`}`);

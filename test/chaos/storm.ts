@@ -2,11 +2,13 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type CheckName, check } from './checker/index.js';
 import { groupBy, Run } from './checker/run.js';
+import { MAX_UPLOAD_MB } from './checker/tenants.js';
 import { type Cluster, type Patch, startCluster } from './cluster.js';
 import { Dice } from './dice.js';
 import { gatherEvidence, installWitnesses } from './evidence.js';
 import { injectFaults } from './faults.js';
 import type { History } from './history.js';
+import { prepareHostileTenant } from './hostile/in-storm.js';
 import { queryWorkflows } from './queries.js';
 import { Workload } from './workload.js';
 
@@ -20,6 +22,8 @@ export interface StormOptions {
   patches?: Patch[];
   /** The window between an effect and its report, in which a crash does most harm. */
   latencyMs?: number;
+  /** Adds a tenant that floods the fabric and goes after the others' sessions. */
+  hostile?: boolean;
   /** Goes on for further rounds of `seconds`, until this check has failed. */
   seek?: { check: CheckName; rounds: number };
   /** Where the history and the logs are saved. */
@@ -34,17 +38,23 @@ function save(folder: string, { roles }: Cluster, { history, evidence }: Run): v
 }
 
 /** Runs the workload under faults, lets the fabric settle, and checks what happened. */
-export async function storm({ seed, seconds, faults, patches, latencyMs = 20, seek, out }: StormOptions) {
+export async function storm({ seed, seconds, faults, patches, latencyMs = 20, hostile, seek, out }: StormOptions) {
   const cluster = await startCluster({
     hosts: { north: 2, south: 1 },
     phonesAHost: 6,
-    env: { PHONE_MAX_SESSIONS: String(MAX_SESSIONS), PHONE_MOCK_LATENCY_MS: String(latencyMs), PHONE_ACTION_COST: '2' },
+    env: {
+      PHONE_MAX_SESSIONS: String(MAX_SESSIONS),
+      PHONE_MOCK_LATENCY_MS: String(latencyMs),
+      PHONE_ACTION_COST: '2',
+      PHONE_MAX_UPLOAD_MB: String(MAX_UPLOAD_MB),
+    },
     patches,
   });
   try {
     await installWitnesses(cluster);
-    const history: History = { calls: [], brakes: [], faults: [], queries: 0 };
+    const history: History = { calls: [], brakes: [], faults: [], queries: 0, attacks: [] };
     const workload = await Workload.prepare(cluster, history);
+    const attack = hostile ? await prepareHostileTenant(cluster, history, workload) : undefined;
     for (let round = 1; ; round++) {
       const [dice, over] = [new Dice(`${seed}/${round}`), AbortSignal.timeout(seconds * 1000)];
       await Promise.all([
@@ -52,6 +62,7 @@ export async function storm({ seed, seconds, faults, patches, latencyMs = 20, se
         queryWorkflows(cluster, workload, dice.for('queries'), over).then((count) => {
           history.queries += count;
         }),
+        attack?.(dice.for('hostile'), over),
         injectFaults(cluster, history, faults, dice, over),
       ]);
       const run = new Run(history, await gatherEvidence(cluster), MAX_SESSIONS);
@@ -80,6 +91,9 @@ export function figuresOf({ history, evidence }: Run): Record<string, string> {
     requests: tally(attempts.map(({ answer }) => (answer ? (answer.body.error ?? 'ok') : 'no answer'))),
     retried: `${history.calls.filter((call) => call.attempts.length > 1).length} calls, each under one key`,
     queries: `${history.queries} answered, for state or the stack`,
+    hostile: tally(
+      history.attacks.flatMap(({ answers }) => Object.entries(answers).flatMap(([name, n]) => Array(n).fill(name))),
+    ),
     brakes: tally(history.brakes.map((brake) => brake.name)),
   };
 }

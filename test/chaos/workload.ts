@@ -97,7 +97,7 @@ export class Workload {
     const accountedFor = await Promise.all(
       holders.map(async (holder, n) => {
         const own = dice.for(`holder-${n}`);
-        const id = await this.start(holder, keeps, own);
+        const id = await this.start(holder, owner.id, keeps, own);
         if (!id) return false;
         this.live.set(id, { tokenId: holder.tokenId, rootId, owner });
         await this.drive(id, holder, lasts, own, over);
@@ -110,10 +110,10 @@ export class Workload {
     if (accountedFor.includes(false)) await this.revoke(caller, rootId, owner).then(() => sleep(300));
   }
 
-  private async start(holder: Holder, keeps: boolean, dice: Dice): Promise<string | undefined> {
+  private async start(holder: Holder, owner: string, keeps: boolean, dice: Dice): Promise<string | undefined> {
     const body = { launch: COUNTER, state: keeps ? 'persistent' : 'clean' };
     const send = dice.chance(60) ? 'keyed' : 'once';
-    const answer = await this.caller(dice)[send]('/phone/sessions', { ...holder, kind: 'start', body });
+    const answer = await this.caller(dice)[send]('/phone/sessions', { ...holder, kind: 'start', owner, body });
     return answer?.status === 201 ? answer.body.id : undefined;
   }
 

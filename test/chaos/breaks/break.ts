@@ -8,6 +8,8 @@ export interface Break {
   /** The faults that the guard is there for. */
   faults?: string[];
   latencyMs?: number;
+  /** The guard is there for a hostile tenant. */
+  hostile?: boolean;
 }
 
 export const patchIn = (file: string) => (find: string, replace: string) => ({ file, find, replace });

@@ -1,6 +1,7 @@
 import { PASSWORD, PRIVATE_TEXT } from '../history.js';
 import { atMostOnce } from './at-most-once.js';
 import { type Check, groupBy, isIncrement, type Run, stepName, sum } from './run.js';
+import { bounds, fairShare, isolation } from './tenants.js';
 
 /** The seven promises, and what else must hold after any faults. It shares no code with the product. */
 
@@ -144,6 +145,9 @@ export const CHECKS = {
   confinement,
   secrets,
   events,
+  isolation,
+  'fair-share': fairShare,
+  bounds,
   service,
   tidiness: (run) => run.evidence.leftovers,
 } satisfies Record<string, Check>;
