@@ -43,7 +43,7 @@ export class Workload {
     const times = <Item>(count: number, make: (n: number) => Promise<Item>) =>
       Promise.all(Array.from({ length: count }, (_, n) => make(n)));
     const owners = await times(OWNERS, (n) => cluster.owner(`owner-${n}`));
-    const agents = await times(AGENTS, async (n) => ({ id: `agent-${n}`, jwt: await cluster.jwtFor(`agent-${n}`) }));
+    const agents = Array.from({ length: AGENTS }, (_, n) => `agent-${n}`);
     return new Workload(cluster, history, owners, agents);
   }
 
@@ -51,13 +51,13 @@ export class Workload {
     private readonly cluster: Cluster,
     private readonly history: History,
     private readonly owners: Principal[],
-    private readonly agents: Principal[],
+    private readonly agents: string[],
   ) {}
 
   /** Resolves when `over` has fired and every call has had its answer. */
   async run(dice: Dice, over: AbortSignal): Promise<void> {
-    const work = async (agent: Principal) => {
-      for (let job = 0; !over.aborted; job++) await this.job(agent, dice.for(`${agent.id}/${job}`), over);
+    const work = async (agent: string) => {
+      for (let job = 0; !over.aborted; job++) await this.job(agent, dice.for(`${agent}/${job}`), over);
     };
     await Promise.all([...this.agents.map(work), this.operate(dice.for('operator'), over)]);
   }
@@ -67,7 +67,7 @@ export class Workload {
   }
 
   /** One token tree, from minting to the end of its sessions. */
-  private async job(agent: Principal, dice: Dice, over: AbortSignal): Promise<void> {
+  private async job(agent: string, dice: Dice, over: AbortSignal): Promise<void> {
     // One agent's owner keeps a phone. Another agent's sessions last long enough to continue as new.
     const [keeps, lasts] = [agent === this.agents[0], agent === this.agents[1]];
     const owner = keeps ? this.owners[0] : dice.pick(this.owners);
@@ -81,14 +81,14 @@ export class Workload {
       phone_max_actions: !lasts && dice.chance(20) ? dice.between(5, 60) : undefined,
     };
     const caller = this.caller(dice);
-    const body = { subject: agent.id, permissions: ['phone.use', 'phone.persist'], caveats, ...limits };
+    const body = { subject: agent, permissions: ['phone.use', 'phone.persist'], caveats, ...limits };
     const minted = await caller.once('/tokens', { jwt: owner.jwt, body });
     if (minted?.status !== 201) return sleep(300);
 
     const holders: Holder[] = [{ jwt: minted.body.jwt, token: minted.body.token, tokenId: minted.body.id, confined }];
     while (!keeps && !lasts && holders.length < 3 && dice.chance(35)) {
       const [{ jwt, token }, helper] = [dice.pick(holders), dice.pick(this.agents)];
-      const child = await caller.once('/tokens/attenuate', { jwt, token, body: { subject: helper.id } });
+      const child = await caller.once('/tokens/attenuate', { jwt, token, body: { subject: helper } });
       if (child?.status === 201) {
         holders.push({ jwt: child.body.jwt, token: child.body.token, tokenId: child.body.id, confined });
       }
