@@ -7,7 +7,10 @@ import type { Host } from './host.js';
 
 const CLEANING_DEADLINE_MS = 10 * 60_000;
 
-/** Brings a phone back after its lease: settled, then cleaned or kept, then free. Returns early when it must wait. */
+/**
+ * Returns a phone to the pool after its lease: its last step is settled, and it is cleaned or kept. When it has to wait
+ * for something, it returns early, and the next round tries again.
+ */
 export async function releasePhone(host: Host, device: DirtyDevice): Promise<void> {
   const { db } = host.store;
   if (device.step_open) {

@@ -85,7 +85,7 @@ async function soleHost(db: Queryable): Promise<string> {
   throw invalidRequest('host', `say which host reaches this phone, one of ${hosts.join(', ')}`);
 }
 
-/** A change to the pool: alone in the fabric, and on the record. */
+/** Makes a change to the pool under the fabric's lock, and adds it to the record of authority. */
 function changePool(
   { db, keyring }: Store,
   event: { actor: string; action: string },
@@ -107,7 +107,7 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
     const host = request.host ?? (await soleHost(tx));
     const id = request.serial.replace(/[[\]]/g, '_') + idSuffix(host);
     const { serial, labels = [], transport = 'auto', dedicated_to = null } = request;
-    // A phone that is added again starts afresh, except that apps still suspended on it must be let go.
+    // A phone that is added again starts afresh, but the list of apps still suspended on it is kept, to unsuspend them.
     const added = await tx.query(
       `INSERT INTO devices (id, kind, host, serial, labels, transport_choice, wipe, dedicated_to, kept_for, state, offline_reason)
        VALUES ($1, 'android', $2, $3, $4, $5, $6::text IS NULL, $6, $6, 'cleaning', 'Its host has not reached it yet')

@@ -12,7 +12,7 @@ import { ADMIN_JWT_TTL_SECONDS, type DevCredentials } from './dev-credentials.js
 
 // Long enough for a step. A long `wait` must not hold up Ctrl-C.
 const CALL_GRACE_MS = 2000;
-// A worker cannot finish while a server is down. Leaving it is as safe as a crash.
+// A worker cannot finish while a server is down. Exiting without it is safe, because the fabric survives a crash.
 const WORKER_GRACE_MS = 5000;
 
 type StartWorker = typeof import('../../workers/worker.js').startWorker;

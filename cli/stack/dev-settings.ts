@@ -5,7 +5,7 @@ import { portProblem } from './ports.js';
 const DEFAULT_PORT = 8080;
 const DEFAULT_DEVICES = '4';
 
-// These say which fabric a command should call, and are no settings of a new one.
+// These say which fabric a command should call, so a new fabric does not inherit them.
 const CALLER_VARIABLES = ['PHONE_FABRIC_URL', 'PHONE_FABRIC_JWT', 'PHONE_FABRIC_TOKEN'];
 
 export interface DevChoices {

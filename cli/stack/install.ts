@@ -35,7 +35,7 @@ export function condaForge(name: string, version: string, program: string): Sour
 
 const cached = (source: Source) => join(cacheDir(), source.id, source.program);
 
-/** Installs into a folder of its own, and only then links it: a rival or an interrupted install is never seen. */
+/** Installs into a folder of its own, and only then links it: an unfinished install is never used. */
 async function installInCache(source: Source, signal?: AbortSignal): Promise<void> {
   const link = join(cacheDir(), source.id);
   if (mkdirSync(cacheDir(), { recursive: true })) chmodSync(cacheDir(), 0o755);
@@ -52,7 +52,7 @@ async function installInCache(source: Source, signal?: AbortSignal): Promise<voi
   }
 }
 
-/** The program from the cache, or else from the first source that serves. */
+/** The program from the cache, or else from the first source that works. */
 export async function obtain(sources: Source[], advice: string, { say, signal }: Progress): Promise<string> {
   const present = sources.map(cached).find(existsSync);
   if (present) return present;

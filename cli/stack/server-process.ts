@@ -73,7 +73,7 @@ function tether(server: ChildProcess): void {
 
 /** One server, which can be stopped, killed and started again on the same port and data. */
 export class ServerProcess {
-  /** Hears of an exit that nobody asked for. */
+  /** Called when the server exits without being asked to. */
   onCrash?: (error: Error) => void;
   private child?: ChildProcess;
   private serving = false;
@@ -89,7 +89,7 @@ export class ServerProcess {
     return this.child?.pid;
   }
 
-  /** Resolves once it serves. If it is running, it is restarted. */
+  /** Resolves once the server accepts connections. If it is running, it is restarted. */
   async start(signal?: AbortSignal): Promise<void> {
     const deadline = Date.now() + TIMEOUT_MS;
     const ready = () => this.spec.readyLine.test(this.log());

@@ -42,7 +42,7 @@ export interface Servers {
   close(): Promise<void>;
 }
 
-/** Whoever sees no claim but their own holds the folder. Two who arrive together both step back, and try again. */
+/** A process holds the folder when its claim is the only one. If two claim at once, both withdraw and try again. */
 function lockDataDir(dataDir: string): Promise<() => void> {
   const folder = join(dataDir, 'lock');
   return pRetry(() => {

@@ -3,7 +3,7 @@ import { ensureAdmin } from '../../api/admin-jwt.js';
 import { readSettings } from '../../core/settings.js';
 import { Database } from '../../store/database.js';
 import { migrate } from '../../store/migrate.js';
-import { admin, COUNTER, open, refusal, tap } from '../support/agent.js';
+import { admin, COUNTER, open, phonesAreFree, refusal, tap } from '../support/agent.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { emptyDatabase, uniqueName } from '../support/servers.js';
 import { PGBOUNCER, startPgBouncer } from './pgbouncer.js';
@@ -39,7 +39,7 @@ describe.skipIf(!PGBOUNCER)('through PgBouncer', () => {
 describe('a running fabric', () => {
   let fabric: Fabric;
   beforeAll(async () => {
-    fabric = await startFabric({ worker: false });
+    fabric = await startFabric();
   });
   afterAll(() => fabric.close());
 
@@ -51,11 +51,12 @@ describe('a running fabric', () => {
     }
   });
 
-  test('is not ready while its database is read-only, and halts as soon as that is over', async () => {
+  test('is not ready while its database is read-only, and works as soon as that is over', async () => {
     const name = new URL(fabric.env.DATABASE_URL).pathname.slice(1);
     const outside = connect(await emptyDatabase());
     const halt = () => admin(fabric, 'POST', '/phone/global-halt');
     const ready = async () => (await fabric.http('GET', '/readyz')).status;
+    const session = await open(fabric, await fabric.grant(), { launch: COUNTER });
     // As in a failover: the old connections break, and those made meanwhile stay read-only for good.
     await outside.query(`ALTER DATABASE ${name} SET default_transaction_read_only = on`);
     await outside.query('SELECT pg_terminate_backend(pid, 3000) FROM pg_stat_activity WHERE datname = $1', [name]);
@@ -65,7 +66,10 @@ describe('a running fabric', () => {
     expect(await ready()).toBe(503);
 
     await outside.query(`ALTER DATABASE ${name} RESET default_transaction_read_only`);
-    expect([(await halt()).status, await ready()]).toEqual([200, 200]);
+    expect(await ready()).toBe(200);
+    expect((await session.act(tap('Increment'))).status).toBe(200);
+    expect((await halt()).body.sessions_ended).toBe(1);
+    await phonesAreFree(fabric);
   });
 
   test('drops every connection when one that took writes turns read-only', async () => {
