@@ -1,18 +1,41 @@
 import pRetry from 'p-retry';
-import { decide } from '../core/admission.js';
+import { asOwner, type Decision, decide, endReasonOf } from '../core/admission.js';
+import type { RecordedStep } from '../core/api/resources.js';
 import { hasPermission } from '../core/checks.js';
 import { type FabricError, outcomeUnknown } from '../core/errors.js';
-import { MAX_DENIALS, sessionEnded } from '../core/lifecycle.js';
+import type { Hidden } from '../core/hidden-fields.js';
+import { MAX_DENIALS } from '../core/lifecycle.js';
+import { approvalPending, type CurrentRequest } from '../core/owner-requests.js';
 import { type Plan, planFinished } from '../core/plan.js';
 import type { PreparedStep, StepOutcome } from '../core/step.js';
 import { admissionRecord, denialRecord, type StepRecord, settlementRecord } from '../core/step-record.js';
+import type { TypedText } from '../core/typed-text.js';
 import { recordAuthorityEvent } from '../store/authority.js';
 import { DatabaseUnavailable, type Queryable, type Transaction } from '../store/database.js';
 import { endLockedSession, endSession } from '../store/end-sessions.js';
 import { exhaustTokens } from '../store/end-tokens.js';
 import { lockTree } from '../store/locks.js';
-import { closeCommand, debitTokens, markShadowRecorded, recordStep, saveTypedText } from '../store/record-step.js';
+import {
+  openRequest,
+  type RequestSummary,
+  readCurrentRequest,
+  useRequest,
+  withdrawRequest,
+} from '../store/owner-requests.js';
+import {
+  closeCommand,
+  debitTokens,
+  deleteCommand,
+  markCommandWaiting,
+  markShadowRecorded,
+  recordStep,
+  type StepWrite,
+  saveHiddenFields,
+  saveTypedText,
+} from '../store/record-step.js';
+import { setTtlState } from '../store/session-clock.js';
 import { type Command, lockCommand, readSessionState, type SessionState } from '../store/session-state.js';
+import { saveStepScreen } from '../store/step-screens.js';
 import type { Host } from './host.js';
 
 /** The two commits around a step. Each takes the command as it stood, and returns it as it now stands. */
@@ -20,7 +43,7 @@ import type { Host } from './host.js';
 // Only this process knows how the step went, so it is worth waiting out a restart of the database.
 const SETTLE_RETRIES = { retries: 120, factor: 1, minTimeout: 500 };
 
-export type RunningCommand = Command & { plan: Plan };
+export type RunningCommand = Command & { plan: Plan; waiting?: { requestId: string; waitMs: number } };
 
 /** Another run of this command, or the API, wrote first. The command must be read again. */
 export class VersionConflict extends Error {}
@@ -30,50 +53,135 @@ export function databaseTime({ session, readAtMs }: Command, momentMs = performa
   return new Date(session.now.getTime() + Math.floor(momentMs - readAtMs));
 }
 
+/** The session as the caller stands in it. */
+export const actingSession = ({ session, plan }: RunningCommand) => (plan.actor ? asOwner(session) : session);
+
+/** What is stored beside a step's row. */
+export interface Attachments {
+  typed: TypedText;
+  typedIfRun?: (typed: TypedText) => TypedText;
+  hidden: Hidden;
+  /** The step as its owner is shown it, if it is recorded or held. */
+  view?: RecordedStep;
+  summary?: RequestSummary;
+  records: boolean;
+}
+
 /** Decides on the step under the brakes' lock, and commits the decision. The step may run if it is then open. */
-export async function admit(host: Host, before: RunningCommand, step: PreparedStep, typed: string[]) {
+export async function admit(
+  host: Host,
+  before: RunningCommand,
+  step: PreparedStep,
+  attached: Attachments,
+  mayWait: boolean,
+) {
   const { db, keyring } = host.store;
   const after = await db.transaction(async (tx): Promise<RunningCommand> => {
     lockTree(tx, before.session.root_id);
     const [call, session] = await Promise.all([lockCommand(tx, before.id), readSessionState(tx, before.session.id)]);
     if (!call || !session?.audit_head.equals(before.session.audit_head)) throw new VersionConflict();
-    const command = { ...before, session, readAtMs: performance.now(), typed };
+    let command: RunningCommand = { ...before, session, readAtMs: performance.now() };
 
-    const decision = decide(session, step, command.plan.policy);
-    if (decision.verdict === 'ended') {
-      if (!session.end_reason) await endLockedSession(tx, session.id, decision.reason);
-      return close(host, tx, command, sessionEnded(decision.reason));
+    const decision = decide(session, step, command.plan, await readCurrentRequest(tx, keyring, session.request_id));
+    if (decision.verdict === 'stopped') {
+      if (!session.end_reason && endReasonOf(session)) await endLockedSession(tx, session.id, session.lapse_reason);
+      return close(host, tx, command, decision.error);
     }
     // The caller has stopped waiting, or the session's start has not run yet.
     if (!call.wanted || (session.seq === 0 && step.type !== 'start')) {
-      return close(
-        host,
-        tx,
-        command,
-        call.admitted && outcomeUnknown('The call was cut short after some of its steps.'),
-      );
+      if (call.admitted)
+        return close(host, tx, command, outcomeUnknown('The call was cut short after some of its steps.'));
+      deleteCommand(tx, command.id);
+      return { ...command, results: [], finished: true };
     }
 
-    const admitted = decision.verdict === 'admitted';
-    if (admitted && decision.cost > 0) debitTokens(tx, session.path, decision.cost);
-    if (typed !== before.typed) saveTypedText(tx, keyring, session, typed);
-    const record = admitted
-      ? admissionRecord(session, step, decision.cost)
-      : denialRecord(session, step, decision.refusal);
-    const open_step =
-      admitted && 'effect' in step ? { type: step.type, command_id: command.id, worker: host.worker } : null;
-    const recorded = await write(host, tx, command, record, open_step);
+    command = remember(host, tx, command, attached, decision.verdict === 'admitted');
+    if (decision.verdict === 'held') {
+      const waitsUntil = call.waits_until ?? new Date(session.now.getTime() + (command.plan.waitForOwnerMs ?? 0));
+      return hold(host, tx, command, step, { ...attached, ...decision }, mayWait ? waitsUntil : session.now);
+    }
+    if (decision.verdict === 'denied')
+      command = await write(host, tx, command, denialRecord(session, step, decision.refusal));
+    else command = await open(host, tx, command, step, decision);
+
+    if (attached.records && attached.view)
+      saveStepScreen(tx, keyring, command.session, attached.view, command.plan.policy.recordDays);
     if (decision.exhaustBelow) await exhaustTokens(tx, session.root_id, session.path, decision.exhaustBelow);
     if (command.plan.policy.mode === 'shadow') await recordShadowRefusal(host, tx, session);
-    return recorded;
+    return command;
   });
   return endIfUnusable(host, after);
 }
 
+async function open(
+  host: Host,
+  tx: Transaction,
+  command: RunningCommand,
+  step: PreparedStep,
+  { cost, uses, voids }: Decision & { verdict: 'admitted' },
+) {
+  const { session, plan } = command;
+  if (cost > 0) debitTokens(tx, session.path, cost);
+  if (uses) useRequest(tx, session.id, uses.id, session.seq + 1);
+  if (voids) withdrawRequest(tx, session.id);
+  // Each of an owner's inputs puts off the end of an idle takeover.
+  if (voids || (plan.actor && 'effect' in step)) await setTtlState(tx, session.id, plan.actor ? 'takeover' : 'running');
+
+  const detail = uses?.kind === 'approval' ? [step.detail, 'approved'].filter(Boolean).join('; ') : step.detail;
+  const record = admissionRecord(actingSession(command), { ...step, detail }, cost);
+  if (uses?.reply && record.result?.ok) record.result.answer = uses.reply;
+  const open_step = 'effect' in step ? { type: step.type, command_id: command.id, worker: host.worker } : null;
+  return write(host, tx, command, record, { open_step });
+}
+
+/** The step is refused at no cost, and opens a request if none is open for it. Its call waits until `waitsUntil`. */
+async function hold(
+  host: Host,
+  tx: Transaction,
+  before: RunningCommand,
+  step: PreparedStep,
+  held: Attachments & Decision & { verdict: 'held' },
+  waitsUntil: Date,
+): Promise<RunningCommand> {
+  const { session, plan } = before;
+  let [command, request]: [RunningCommand, Pick<CurrentRequest, 'id' | 'kind' | 'expires_at'> | undefined] = [
+    before,
+    held.request,
+  ];
+  if (!request) {
+    const content = {
+      summary: held.summary as RequestSummary,
+      screen: held.view?.screen ?? null,
+      keepDays: plan.policy.recordDays,
+    };
+    request = await openRequest(tx, host.store.keyring, session.id, session.seq + 1, { ...held.hold, ...content });
+    const refusal = { failure: approvalPending(request).toFailure(), reason: 'approval_pending' };
+    command = await write(
+      host,
+      tx,
+      before,
+      { ...denialRecord(session, step, refusal), result: undefined },
+      { held: true },
+    );
+  }
+  const waitMs = Math.min(waitsUntil.getTime(), request.expires_at.getTime()) - session.now.getTime();
+  if (waitMs <= 0) return close(host, tx, command, approvalPending(request));
+  markCommandWaiting(tx, command.id, waitsUntil);
+  return { ...command, waiting: { requestId: request.id, waitMs } };
+}
+
+function remember({ store }: Host, tx: Transaction, command: RunningCommand, attached: Attachments, runs: boolean) {
+  const { hidden, typedIfRun } = attached;
+  const typed = runs && typedIfRun ? typedIfRun(attached.typed) : attached.typed;
+  if (typed !== command.typed) saveTypedText(tx, store.keyring, command.session, typed);
+  if (hidden !== command.hidden) saveHiddenFields(tx, store.keyring, command.session.device_id, hidden);
+  return { ...command, typed, hidden };
+}
+
 /** Records how the open step went. Of several that try, the first wins. */
 export async function settle(host: Host, command: RunningCommand, outcome: StepOutcome, suspectWorker?: number) {
-  const record = settlementRecord(command.session, command.session.open_step?.type ?? '', outcome);
-  const after = await pRetry(() => write(host, host.store.db, command, record, null, suspectWorker), {
+  const record = settlementRecord(actingSession(command), command.session.open_step?.type ?? '', outcome);
+  const after = await pRetry(() => write(host, host.store.db, command, record, { suspectWorker }), {
     ...SETTLE_RETRIES,
     shouldRetry: ({ error }) => error instanceof DatabaseUnavailable,
   });
@@ -85,27 +193,37 @@ async function write(
   db: Queryable,
   before: RunningCommand,
   { change, ...record }: StepRecord,
-  open_step: SessionState['open_step'],
-  suspectWorker?: number,
+  {
+    open_step = null,
+    ...options
+  }: Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>> = {},
 ): Promise<RunningCommand> {
   const { id, plan } = before;
   const results = record.result ? [...before.results, record.result] : before.results;
-  const command = { id, requestId: plan.requestId, results, finished: !!record.result && planFinished(plan, results) };
+  const command = {
+    id,
+    requestId: plan.requestId,
+    actor: plan.actor,
+    results,
+    finished: !!record.result && planFinished(plan, results),
+  };
   const session = { ...before.session, ...change, open_step, ...(open_step && { admitted_at: before.session.now }) };
   const head = await recordStep(db, store.keyring, {
     ...record,
     session,
     command,
     at: databaseTime(before),
-    suspectWorker,
+    ...options,
   });
   if (!head) throw new VersionConflict();
   return { ...before, results, finished: command.finished, session: { ...session, audit_head: head } };
 }
 
-function close({ store }: Host, tx: Transaction, command: RunningCommand, error: FabricError | false): RunningCommand {
-  const results = error ? [...command.results, { ok: false as const, ...error.toFailure() }] : [];
-  closeCommand(tx, store.keyring, command.id, results);
+function close({ store }: Host, tx: Transaction, command: RunningCommand, error: FabricError): RunningCommand {
+  const results = [...command.results, { ok: false as const, ...error.toFailure() }];
+  // Nothing ran, and the caller is meant to send the same call again.
+  const freeKey = results.length === 1 && (error.code === 'approval_pending' || error.code === 'owner_in_control');
+  closeCommand(tx, store.keyring, command.id, results, freeKey);
   return { ...command, results, finished: true };
 }
 

@@ -11,17 +11,28 @@ import { Step } from './step.js';
 const OPEN_STEP_POLL_MS = 100;
 
 /** How a command ended. This lands in Temporal's history. */
-export type Report = { outcome: string; seq: number };
+export type Report = { outcome: string; seq: number; requestId?: string };
 
 /** A report, or what the workflow must do for the command to go on. */
-export type Advanced = Report | { next: 'long' };
+export type Advanced = Report | { next: 'long' } | { next: 'owner'; requestId: string; waitMs: number };
+
+export interface AdvanceOptions {
+  mayRunLong: boolean;
+  /** False when a step that needs its owner is to answer `approval_pending` at once. */
+  mayWait: boolean;
+}
 
 /**
  * Takes a command's steps from wherever it stands, until it is done or needs the workflow. A second run repeats
  * nothing. It returns what was settled, and waits for a step that is still open or, if no worker is running that
  * step, records that its outcome is unknown.
  */
-export async function advance(host: Host, sessionId: string, id: string, mayRunLong: boolean): Promise<Advanced> {
+export async function advance(
+  host: Host,
+  sessionId: string,
+  id: string,
+  { mayRunLong, mayWait }: AdvanceOptions,
+): Promise<Advanced> {
   let command = await loadCommand(host.store, sessionId, id);
   for (let repeats = 0; isRunning(command); ) {
     const { session, plan, results } = command;
@@ -31,27 +42,31 @@ export async function advance(host: Host, sessionId: string, id: string, mayRunL
 
     // A long step that changes nothing, such as a wait, can be taken up where another worker left it.
     const resumable = session.open_step?.command_id === id && traits.long && traits.changes === 'nothing';
-    const after: Command | undefined =
+    const after: RunningCommand | undefined =
       session.open_step && !resumable
         ? await awaitOpenStep(host, session)
-        : await takeStep(host, command, task, repeats).catch(ignoreConflict);
+        : await takeStep(host, command, new Step(host, command, task, repeats), mayWait).catch(ignoreConflict);
+    if (after?.waiting) return { next: 'owner', ...after.waiting };
     repeats = after?.results.length === results.length ? repeats + 1 : 0;
     command = after ?? (await loadCommand(host.store, sessionId, id));
   }
-  return { outcome: outcomeOf(command), seq: command?.session.seq ?? 0 };
+  const last = command?.results.at(-1);
+  const requestId =
+    last?.ok === false && last.error === 'approval_pending' ? String(last.details?.request_id) : undefined;
+  return { outcome: outcomeOf(command), seq: command?.session.seq ?? 0, requestId };
 }
 
-async function takeStep(host: Host, before: RunningCommand, task: Task, repeats: number): Promise<Command> {
-  const step = new Step(host, before, task, repeats);
+async function takeStep(host: Host, before: RunningCommand, step: Step, mayWait: boolean): Promise<RunningCommand> {
   const prepared = await step.prepare();
   let command = before;
   if (command.session.open_step) await adoptOpenStep(host.store.db, command.session, host.worker);
-  else command = await admit(host, command, prepared, step.typed);
+  else command = await admit(host, command, prepared, await step.attachments(prepared), mayWait);
   if (command.session.open_step) command = await settle(host, command, await step.execute(command, prepared));
 
   const { id: sessionId, seq } = command.session;
-  const outcome = command.results.length > before.results.length ? outcomeOf(command) : 'ok';
-  host.log.info({ requestId: command.plan.requestId, sessionId, seq, type: task.type, outcome }, 'step');
+  const outcome =
+    command.results.length > before.results.length ? outcomeOf(command) : command.waiting ? 'waiting' : 'ok';
+  host.log.info({ requestId: command.plan.requestId, sessionId, seq, type: prepared.type, outcome }, 'step');
   return command;
 }
 

@@ -4,7 +4,7 @@ import { killSession } from '../store/brakes.js';
 import { endSession } from '../store/end-sessions.js';
 import { revokeToken } from '../store/end-tokens.js';
 import { readSessionState } from '../store/session-state.js';
-import { advance, type Report } from './advance.js';
+import { type AdvanceOptions, advance, type Report } from './advance.js';
 import type { Host } from './host.js';
 
 const HEARTBEAT_MS = 500;
@@ -18,8 +18,8 @@ export function sessionActivities(host: Host, runningCommands: Map<string, Promi
   const { store } = host;
 
   // Temporal may hand a command to this process again while it is still running it, and that run must finish first.
-  function advanceInTurn(sessionId: string, commandId: string, mayRunLong: boolean) {
-    const start = () => advance(host, sessionId, commandId, mayRunLong);
+  function advanceInTurn(sessionId: string, commandId: string, options: AdvanceOptions) {
+    const start = () => advance(host, sessionId, commandId, options);
     const run = runningCommands.get(sessionId)?.then(start, start) ?? start();
     const forget = () => runningCommands.get(sessionId) === run && runningCommands.delete(sessionId);
     runningCommands.set(sessionId, run);
@@ -27,10 +27,10 @@ export function sessionActivities(host: Host, runningCommands: Map<string, Promi
     return run;
   }
 
-  function advanceLong(sessionId: string, commandId: string) {
+  function advanceLong(sessionId: string, commandId: string, mayWait: boolean) {
     const activity = Context.current();
     const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
-    return advanceInTurn(sessionId, commandId, true).finally(() => clearInterval(heartbeat));
+    return advanceInTurn(sessionId, commandId, { mayRunLong: true, mayWait }).finally(() => clearInterval(heartbeat));
   }
 
   async function endReasonOf(sessionId: string) {
@@ -38,12 +38,15 @@ export function sessionActivities(host: Host, runningCommands: Map<string, Promi
   }
 
   return {
-    advance: (sessionId: string, commandId: string) => advanceInTurn(sessionId, commandId, false),
+    advance: (sessionId: string, commandId: string, mayWait: boolean) =>
+      advanceInTurn(sessionId, commandId, { mayRunLong: false, mayWait }),
     advanceLong,
 
     // A run that release 0.1.0 began calls these two, and expects each to finish its command.
-    runCommand: (sessionId: string, commandId: string) => advanceInTurn(sessionId, commandId, true) as Promise<Report>,
-    runLongCommand: (sessionId: string, commandId: string) => advanceLong(sessionId, commandId) as Promise<Report>,
+    runCommand: (sessionId: string, commandId: string) =>
+      advanceInTurn(sessionId, commandId, { mayRunLong: true, mayWait: false }) as Promise<Report>,
+    runLongCommand: (sessionId: string, commandId: string) =>
+      advanceLong(sessionId, commandId, false) as Promise<Report>,
 
     /** Usually the session has ended already, and this only reads why. If not, an operator sent the signal. */
     async stopSession(sessionId: string, { revoke = false } = {}) {

@@ -13,7 +13,7 @@ async function deliverWebhook(store: Store, eventId: string): Promise<void> {
   // Read on each attempt, so that a corrected URL gets what the wrong one missed.
   const hook = event && (await readWebhook(store, event.owner));
   if (!event || !hook) return;
-  const id = `evt_${event.session_id}_${event.type}`;
+  const id = `evt_${event.request_id ?? event.session_id}_${event.type}`;
   const body = JSON.stringify({ type: event.type, timestamp: event.at, data: event });
   const now = new Date();
   const headers = {

@@ -1,31 +1,37 @@
 import type { Target } from '../core/actions.js';
-import { endReasonOf, tokenDenial } from '../core/admission.js';
+import { obstacleTo, tokenDenial } from '../core/admission.js';
+import type { RecordedStep } from '../core/api/resources.js';
+import { needsApproval } from '../core/approval.js';
 import type { StepFacts } from '../core/caveats.js';
+import { appInFront } from '../core/confine.js';
 import { Denial, type ErrorCode, FabricError, outcomeUnknown } from '../core/errors.js';
-import { sessionEnded } from '../core/lifecycle.js';
+import type { Hold } from '../core/owner-requests.js';
 import { type Task, traitsOf } from '../core/plan.js';
 import { describeTarget } from '../core/screen/targets.js';
 import type { AuditDraft, PreparedStep, StepOutcome } from '../core/step.js';
 import { maskTyped, rememberTyped } from '../core/typed-text.js';
 import { DatabaseUnavailable } from '../store/database.js';
+import { readCurrentRequest } from '../store/owner-requests.js';
 import { STEP_DEADLINE_MS } from '../store/workers.js';
-import type { ActionModule, StepContext } from './actions/action.js';
+import type { ActionModule, StepContext, StepNotes } from './actions/action.js';
 import { MODULES } from './actions/index.js';
-import { databaseTime, type RunningCommand } from './admit-and-settle.js';
+import { type Attachments, actingSession, databaseTime, type RunningCommand } from './admit-and-settle.js';
 import { CrashInFront, reportCrash } from './confinement/crashes.js';
 import type { Fence } from './devices/phone.js';
 import type { Host } from './host.js';
+import { approvalHold, holdOn, summaryOf, viewOfStep } from './owner-view.js';
 
 // These tell the caller nothing of the screen, so they are not charged.
 const FREE_ERRORS: ErrorCode[] = ['device_offline', 'device_locked', 'device_error', 'invalid_request', 'too_large'];
+// A step that costs nothing could be repeated to fill the disk with screens.
+const FREE_STEPS_RECORDED = 50;
 
 /** Runs an action's module on either side of admission, and turns whatever it throws into plain data. */
 export class Step {
-  /** What the session has typed, this step included. */
-  typed: string[];
   private readonly module: ActionModule<Task, unknown>;
   private readonly draft: AuditDraft;
   private readonly facts: StepFacts;
+  private readonly notes: StepNotes;
 
   constructor(
     private readonly host: Host,
@@ -33,9 +39,10 @@ export class Step {
     private readonly task: Task,
     private readonly repeats: number,
   ) {
-    this.typed = command.typed;
+    const { costs, risk } = traitsOf(task);
     this.module = MODULES[task.type] as ActionModule<Task, unknown>;
-    this.facts = { isAction: traitsOf(task).costs === 'action', needs: [], apps: [], usesPoint: false };
+    this.facts = { isAction: costs === 'action', needs: [], apps: [], usesPoint: false, inputTo: [], risk };
+    this.notes = { typed: command.typed, hidden: command.hidden, risk };
     // A step that gets as far as finding its target names what it found instead.
     const named = 'target' in task && task.target !== undefined ? this.auditedTarget(task.target) : null;
     this.draft = { type: task.type, target: ('package' in task && task.package) || named, detail: null };
@@ -43,20 +50,28 @@ export class Step {
 
   /** Reads the phone and works out what the step would do. It sends no input. */
   async prepare(): Promise<PreparedStep> {
-    const { session } = this.command;
-    const { needs, costs } = traitsOf(this.task);
+    const { session, plan } = this.command;
+    const { needs, costs, changes } = traitsOf(this.task);
     const step = <Rest>(price: PreparedStep['price'], rest: Rest) => {
-      return { ...this.draft, ...this.facts, needs: [...needs, ...this.facts.needs], price, ...rest };
+      // Of an owner's step, the trail holds the type alone.
+      const row = plan.actor
+        ? { type: this.task.type, target: null, detail: null, price: 'look' as const }
+        : { ...this.draft, price };
+      return { ...row, ...this.facts, needs: [...needs, ...this.facts.needs], ...rest };
     };
     try {
       if (!session.open_step) {
-        // An ended session's phone may be someone else's by now, so it is not even read.
-        const ended = endReasonOf(session);
-        if (ended) throw sessionEnded(ended);
+        // An ended session's phone may be someone else's by now, and one in a takeover is the owner's. Neither is read.
+        const obstacle = obstacleTo(session, plan.actor);
+        if (obstacle) throw obstacle;
         this.declare({});
       }
-      const prepared = await this.module.prepare(await this.context(this.command), this.task);
-      return step('effect' in prepared ? costs : 'look', prepared);
+      const context = await this.context(this.command);
+      const prepared = await this.module.prepare(context, this.task);
+      if (this.notes.ask) return step('look', { ...prepared, hold: this.askHold(context, this.notes.ask) });
+      if (!('effect' in prepared)) return step('look', prepared);
+      const hold = costs === 'action' ? await this.approvalHold(context, changes, prepared.effect) : undefined;
+      return step(costs, { ...prepared, hold });
     } catch (error) {
       if (error instanceof DatabaseUnavailable) throw error;
       if (error instanceof Denial) return step('free', { refusal: error.toRefusal() });
@@ -68,6 +83,28 @@ export class Step {
           : new FabricError('device_error', 'The phone could not be read. Try again.');
       return step(FREE_ERRORS.includes(known.code) ? 'free' : 'look', { outcome: this.failed(known) });
     }
+  }
+
+  /** What admission stores beside the step's row: what the step learnt, and what its owner is to be shown. */
+  async attachments({ hold, price }: PreparedStep): Promise<Attachments> {
+    const { session, plan } = this.command;
+    const { db, keyring } = this.host.store;
+    const record = session.caveats.phone_record;
+    const affordable = price !== 'free' || session.denials + session.free_errors < FREE_STEPS_RECORDED;
+    const records =
+      record && affordable && !plan.actor && this.task.type !== 'start' && !obstacleTo(session, undefined);
+    const current = hold && (await readCurrentRequest(db, keyring, session.request_id));
+    const asks = hold !== undefined && (current?.fingerprint !== hold.fingerprint || current.expires_at <= session.now);
+
+    let view: RecordedStep | undefined;
+    let summary: Attachments['summary'];
+    if (records || hold) {
+      const context = await this.context(this.command);
+      view = await viewOfStep(context, this.task, asks || record === 'screenshots');
+      summary = summaryOf(context, view);
+    }
+    const { typed, typedIfRun, hidden } = this.notes;
+    return { typed, typedIfRun, hidden, view, summary, records: Boolean(records) };
   }
 
   /** Whatever goes wrong after admission, the outcome is no more certain than it is. */
@@ -95,38 +132,66 @@ export class Step {
     }
   }
 
+  /** An input on the screen goes to the app in front. If its module did not say which that is, it could be any. */
+  private async approvalHold(context: StepContext, changes: string, effect: unknown): Promise<Hold | undefined> {
+    const { foreground, risk } = this.notes;
+    const inFront = changes === 'screen' ? [foreground ? appInFront(foreground) : null] : [];
+    const inputTo = [...inFront, ...this.facts.apps];
+    this.declare({ inputTo, risk });
+    const held = needsApproval(context.session.caveats.phone_confirm ?? [], inputTo, risk);
+    return held ? approvalHold(context, this.task, effect) : undefined;
+  }
+
+  /** Any call for a takeover is the same request, however it is worded. */
+  private askHold(context: StepContext, { kind, message }: NonNullable<StepNotes['ask']>): Hold {
+    if (context.byOwner) throw new FabricError('invalid_request', 'type: ask is for agents');
+    return holdOn(context, kind, kind === 'question' && message);
+  }
+
   private failed(error: FabricError): StepOutcome {
     // A task that has taken steps already must not be reported as if nothing had run.
     const misleads = this.repeats > 0 && error.status === 503;
     return { failure: (misleads ? outcomeUnknown('The phone dropped out after some swipes.') : error).toFailure() };
   }
 
-  private async context({ session, plan, refs }: RunningCommand): Promise<StepContext> {
+  private async context(command: RunningCommand): Promise<StepContext> {
     const { store, phones, shutdownSignal } = this.host;
+    const { plan, refs } = command;
+    const { draft, notes, repeats } = this;
     return {
-      ...{ store, session, refs, shutdownSignal, mode: plan.policy.mode, repeats: this.repeats, draft: this.draft },
-      phone: await phones.leased(session),
+      ...{
+        store,
+        refs,
+        shutdownSignal,
+        draft,
+        notes,
+        repeats,
+        mode: plan.policy.mode,
+        byOwner: plan.actor !== undefined,
+      },
+      session: actingSession(command),
+      phone: await phones.leased(command.session),
       lookFollows: plan.tasks[this.command.results.length + 1]?.type === 'observe',
       declare: (facts) => this.declare(facts),
-      mask: (label) => maskTyped(this.typed, label),
+      mask: (label) => maskTyped(notes.typed, label),
       auditedTarget: (target) => this.auditedTarget(target),
-      rememberTyped: (...texts) => {
-        this.typed = rememberTyped(this.typed, texts);
+      rememberTyped(...texts) {
+        if (!plan.actor) notes.typed = rememberTyped(notes.typed, texts);
       },
     };
   }
 
-  private declare({ needs = [], apps = [], usesPoint = false }: Partial<StepFacts>): void {
+  private declare({ needs = [], apps = [], usesPoint = false, ...rest }: Partial<StepFacts>): void {
     const { facts, command } = this;
     facts.needs = [...new Set([...facts.needs, ...needs])];
     facts.apps = [...new Set([...facts.apps, ...apps])];
     facts.usesPoint ||= usesPoint;
-    const denial = tokenDenial(command.session, facts, command.plan.policy.mode);
+    const denial = tokenDenial(actingSession(command), Object.assign(facts, rest), command.plan.policy.mode);
     if (denial) throw denial;
   }
 
   private auditedTarget(target: Target): string {
-    const mask = (value: unknown) => (typeof value === 'string' ? maskTyped(this.typed, value) : value);
+    const mask = (value: unknown) => (typeof value === 'string' ? maskTyped(this.notes.typed, value) : value);
     if (typeof target !== 'object') return describeTarget(mask(target) as Target);
     return describeTarget(Object.fromEntries(Object.entries(target).map(([name, value]) => [name, mask(value)])));
   }

@@ -59,9 +59,13 @@ export function createApp(parts: AppParts): express.Express {
       // Express would serve HEAD as GET, and a look would be charged and thrown away.
       if (req.method === 'HEAD' && route.step) return next();
       const upload = route.stream === 'apk';
+      const { id, ...pathFields } = req.params;
+      const hungUp = new AbortController();
+      if (route.step) res.once('close', () => res.writableEnded || hungUp.abort());
       const call = {
         route: name,
-        id: req.params.id,
+        id,
+        signal: hungUp.signal,
         idempotencyKey: req.get('idempotency-key'),
         apk: upload ? bodyChunks(req) : undefined,
         ...credentialsOf(req),
@@ -70,7 +74,7 @@ export function createApp(parts: AppParts): express.Express {
         const reply = await dispatcher.dispatch(call, res.locals.requestId, async (tenant) => {
           if (upload) checkUploadSize(settings, Number(req.get('content-length')));
           await admit(tenant, upload || route.method === 'GET' ? undefined : 'json');
-          return route.method === 'GET' ? { ...req.query } : req.body;
+          return route.method === 'GET' ? { ...req.query, ...pathFields } : req.body;
         });
         send(res, reply);
         if (upload) req.resume();
@@ -79,7 +83,7 @@ export function createApp(parts: AppParts): express.Express {
 
   for (const [name, route] of Object.entries(ROUTES) as [RouteName, Route][]) {
     const method = route.method.toLowerCase() as Lowercase<Route['method']>;
-    const path = API_PREFIX + route.path.replace('{id}', ':id');
+    const path = API_PREFIX + route.path.replace(/{(\w+)}/g, ':$1');
     app[method](path, route.stream === 'events' ? streamEvents : serveRoute(name, route));
   }
 

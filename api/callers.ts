@@ -25,7 +25,7 @@ export interface Authenticated extends Identity {
   account: Account;
 }
 
-type Door = Pick<Route, 'caller' | 'step'>;
+type Door = Pick<Route, 'caller' | 'step' | 'personal'>;
 type Credentials = Pick<Call, 'jwt' | 'token'>;
 
 function invalidCapability(): FabricError {
@@ -69,6 +69,8 @@ export class Callers {
     const { id, boundTo } = identity;
     if (boundTo && route.caller === 'admin') throw needsAdmin();
     if (boundTo && route.caller === 'owner') throw needsOwner();
+    if (route.personal && call.token)
+      throw new FabricError('forbidden', 'This route speaks for an owner, so it takes no capability token.');
     const wantsToken = boundTo || route.caller === 'agent' || (route.caller === 'anyone' && call.token);
     const token = wantsToken ? await this.tokenOf(db, identity, call.token) : undefined;
     const isOwnCall = !token || (!boundTo && token.issuer === id);
@@ -81,7 +83,7 @@ export class Callers {
 
   async authorise(db: Queryable, route: Door, { id, boundTo, token }: Authenticated): Promise<Caller> {
     // A step's admission checks suspension itself, and audits the refusal.
-    const principal = boundTo || route.step ? withoutPermissions(id) : await readPrincipal(db, id);
+    const principal = boundTo || (route.step && token) ? withoutPermissions(id) : await readPrincipal(db, id);
     // The whole chain counts, or a suspended caller would carry on under a token that it gave to another name.
     if (principal.suspended || (token && !route.step && (await chainIsSuspended(db, token.id)))) throw suspension();
     const admin = principal.permissions.includes('platform.admin');

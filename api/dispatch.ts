@@ -8,6 +8,7 @@ import type { Store } from '../store/store.js';
 import type { Authenticated, Caller, Callers } from './callers.js';
 import { adminHandlers } from './handlers/admin.js';
 import type { Handlers, Request, Services } from './handlers/handler.js';
+import { ownerHandlers } from './handlers/owner.js';
 import { sessionHandlers } from './handlers/sessions.js';
 import { startHandlers } from './handlers/start.js';
 import { stepHandlers } from './handlers/steps.js';
@@ -22,6 +23,7 @@ const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...sessionHandlers,
   ...startHandlers,
   ...stepHandlers,
+  ...ownerHandlers,
   ...adminHandlers,
 };
 
@@ -34,12 +36,12 @@ const kindOf = (route: Route, call: Call): CallKind => (route.brake ? `brake ${c
 
 function argumentsOf(route: Route, call: Call) {
   const input = validate(route.input, call.input === undefined ? {} : call.input);
-  const { id = '', apk } = call;
+  const { id = '', apk, signal } = call;
   const idempotencyKey = route.idempotent ? call.idempotencyKey : undefined;
   if (idempotencyKey !== undefined && !/^[ -~]{1,255}$/.test(idempotencyKey)) {
     throw invalidRequest('Idempotency-Key', 'must be 1 to 255 printable ASCII characters');
   }
-  return { id: route.named ? id : id.toLowerCase(), input, idempotencyKey, apk };
+  return { id: route.named ? id : id.toLowerCase(), input, idempotencyKey, apk, signal };
 }
 
 /** Connections for the brakes of owners and admins, so that no load on the ordinary ones can keep them waiting. */

@@ -57,7 +57,7 @@ function parametersOf(route: Route) {
     route.path.includes('{id}') && { name: 'id', in: 'path', required: true, schema: { type: 'string' } },
     ...Object.entries(query as Record<string, JsonSchema>).map(([name, { description, ...schema }]) => ({
       name,
-      in: 'query',
+      ...(route.path.includes(`{${name}}`) ? { in: 'path', required: true } : { in: 'query' }),
       description,
       schema,
     })),
@@ -96,7 +96,7 @@ function errorResponses() {
 }
 
 function operationOf(name: string, route: Route, components: Components) {
-  const onPhone = route.caller === 'agent' && route.path.includes('{id}');
+  const onPhone = route.step && route.path.includes('{id}');
   const statuses = onPhone ? Object.values(ERROR_STATUS) : [400, 401, 403, 429, 503];
   return {
     operationId: name,

@@ -9,7 +9,8 @@ import { renew } from '../store/commands.js';
 import type { Queryable } from '../store/database.js';
 import { RUN_IS_FULL } from '../workflows/messages.js';
 
-const RENEW_EVERY_MS = 1000;
+// A call that waits for its owner may do so for minutes, and in great numbers.
+const RENEW_EVERY_MS = { running: 1000, waiting: 3000 };
 const RESEND = { retries: Infinity, minTimeout: 25, maxTimeout: 200 };
 // This is longer than another worker takes to step in, and short enough to answer within ten seconds.
 const PATIENCE_MS = 6000;
@@ -25,6 +26,8 @@ export interface Delivery {
   /** True for a retry of a call that has been answered already. */
   finished: boolean;
   send(updateId: string, signal: AbortSignal): Promise<unknown>;
+  /** Aborted when the caller has hung up. */
+  signal?: AbortSignal;
 }
 
 /** What to log of a failed Update. Nothing, if the workflow is only starting, closing or making way for its next run. */
@@ -47,7 +50,8 @@ export class PendingCommand {
 
   private lastSeq: number | undefined;
   private warned = false;
-  private readonly renewals = setInterval(() => this.renew(), RENEW_EVERY_MS);
+  private renewals = setInterval(() => this.renew(), RENEW_EVERY_MS.running);
+  private waitsForOwner = false;
   private readonly patience = setTimeout(() => this.stopWaiting(), PATIENCE_MS);
 
   constructor(
@@ -57,6 +61,7 @@ export class PendingCommand {
   ) {
     // The SDK leaves a listener on the signal for each send. They are dropped with the command.
     setMaxListeners(0, this.waiting.signal);
+    delivery.signal?.addEventListener('abort', () => this.renew(), { signal: this.waiting.signal });
   }
 
   /** Sends the Update. Resolves when the call no longer counts against Temporal's load. */
@@ -96,8 +101,15 @@ export class PendingCommand {
     this.renewedAt = askedAt;
     if (!state.finished && !state.admitted) this.endReason = state.end_reason;
     if (state.finished || this.endReason) return this.stopWaiting();
+    // An approval that came later would otherwise run the step behind the back of a caller who has gone.
+    if (state.waiting && this.delivery.signal?.aborted) return this.stopWaiting();
+    if (state.waiting && !this.waitsForOwner) {
+      this.waitsForOwner = true;
+      clearInterval(this.renewals);
+      this.renewals = setInterval(() => this.renew(), RENEW_EVERY_MS.waiting);
+    }
     // A call that waits behind a healthy one is not late, however long that one takes.
-    if (state.running || state.seq !== (this.lastSeq ?? state.seq)) this.patience.refresh();
+    if (state.running || state.waiting || state.seq !== (this.lastSeq ?? state.seq)) this.patience.refresh();
     this.lastSeq = state.seq;
   }
 

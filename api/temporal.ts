@@ -10,6 +10,7 @@ import {
   observeUpdate,
   SEARCH_ATTRIBUTES,
   SESSION_WORKFLOW,
+  wakeSignal,
 } from '../workflows/messages.js';
 import { type NewSession, sessionWorkflowOptions } from '../workflows/start-options.js';
 
@@ -58,6 +59,13 @@ export class SessionWorkflows {
       if (unregistered && this.searchable) await this.registerSearchAttributes();
       throw error;
     }
+  }
+
+  /** Tells the workflow to look at PostgreSQL again. If the signal is lost, the timer of the call's wait does the same. */
+  wake(sessionId: string): void {
+    this.briefly(() => this.client.workflow.getHandle(workflowIdOf(sessionId)).signal(wakeSignal)).catch((error) =>
+      this.log.warn({ sessionId, problem: messageOf(error) }, 'the workflow could not be woken'),
+    );
   }
 
   async reachable(): Promise<boolean> {

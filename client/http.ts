@@ -3,7 +3,7 @@ import { invalidRequest, messageOf } from '../core/errors.js';
 import { ApiError, LinkError } from './errors.js';
 
 /** What HTTP adds to a call and to its reply. Other transports may ignore both. */
-export type LinkCall = Call & { signal?: AbortSignal; lastEventId?: string };
+export type LinkCall = Call & { lastEventId?: string };
 export type LinkReply = Reply & { retryAfterSeconds?: number };
 export type Link = (call: LinkCall) => Promise<LinkReply>;
 
@@ -23,10 +23,15 @@ function apiRoot(url: string): string {
 function pathOf({ method, path }: Route, { id = '', input }: Call): string {
   // A URL would resolve these to another route.
   if (path.includes('{id}') && /^\.{0,2}$/.test(id)) throw refusal('id', 'must not be empty, "." or ".."');
-  const filled = path.replace('{id}', encodeURIComponent(id));
+  const fields: Record<string, unknown> = { ...(input as object) };
+  const filled = path.replace(/{(\w+)}/g, (_, name: string) => {
+    const value = name === 'id' ? id : fields[name];
+    delete fields[name];
+    return encodeURIComponent(String(value));
+  });
   if (method !== 'GET') return filled;
   const query = new URLSearchParams();
-  for (const [name, value] of Object.entries(input ?? {})) if (value !== undefined) query.set(name, String(value));
+  for (const [name, value] of Object.entries(fields)) if (value !== undefined) query.set(name, String(value));
   return query.size > 0 ? `${filled}?${query}` : filled;
 }
 

@@ -25,8 +25,11 @@ export class Phone {
     return this.#fabric.act(this.id, action, options);
   }
 
-  batch(steps: Action[], { observe, ...options }: Pick<RequestOf<'batch'>, 'observe'> & CallOptions = {}) {
-    return this.#fabric.batch(this.id, { steps, observe }, options);
+  batch(
+    steps: Action[],
+    { observe, wait_for_owner, ...options }: Omit<RequestOf<'batch'>, 'steps'> & CallOptions = {},
+  ) {
+    return this.#fabric.batch(this.id, { steps, observe, wait_for_owner }, options);
   }
 
   observe(input?: RequestOf<'observe'>, options?: CallOptions) {

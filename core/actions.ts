@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import type { Permission } from './caveats.js';
-import { count, packageName, text } from './fields.js';
+import { count, packageName, secretName, text } from './fields.js';
 import { EVERYDAY_KEYS } from './keys.js';
+import { DEFAULT_WAIT_FOR_OWNER_MS } from './owner-requests.js';
 
 export const MAX_BATCH_STEPS = 50;
 export const DEFAULT_WAIT_MS = 10_000;
@@ -49,6 +50,8 @@ export interface Traits<Fields> {
   changes: 'nothing' | 'screen' | 'phone';
   /** A long step runs as a heartbeating activity, so that it holds up no signal or timer. */
   long: boolean | ((fields: Fields) => boolean);
+  /** Whether it needs approval in an app with a rule. Its module may find that one such input is known to be safe. */
+  risk: 'safe' | 'unknown' | 'refused';
 }
 
 /** `argument` is the field that the command line fills from the word after the action's name. */
@@ -68,13 +71,25 @@ const onPackage = <Type extends string>(type: Type, description: string) =>
     { path: ['package'], message: 'name one package, such as com.example.notes' },
   );
 
-const ON_SCREEN = { needs: [], costs: 'action', changes: 'screen', long: false } satisfies Traits<unknown>;
+const ON_SCREEN = {
+  needs: [],
+  costs: 'action',
+  changes: 'screen',
+  long: false,
+  risk: 'unknown',
+} satisfies Traits<unknown>;
 const ON_PHONE = { ...ON_SCREEN, changes: 'phone' } satisfies Traits<unknown>;
-export const READING = { needs: [], costs: 'look', changes: 'nothing', long: false } satisfies Traits<unknown>;
+export const READING = {
+  needs: [],
+  costs: 'look',
+  changes: 'nothing',
+  long: false,
+  risk: 'safe',
+} satisfies Traits<unknown>;
 
 /** The one definition of each action. Validation, types, OpenAPI, the MCP tools and the command line come from here. */
 export const ACTIONS = {
-  launch: defineAction(onPackage('launch', 'Open an app'), { ...ON_PHONE, argument: 'package' }),
+  launch: defineAction(onPackage('launch', 'Open an app'), { ...ON_PHONE, risk: 'safe', argument: 'package' }),
   stop: defineAction(onPackage('stop', 'Force-stop an app'), { ...ON_PHONE, argument: 'package' }),
   uninstall: defineAction(onPackage('uninstall', 'Remove an app'), {
     ...ON_PHONE,
@@ -88,10 +103,14 @@ export const ACTIONS = {
   }),
   type: defineAction(
     fields('type', 'Type into the target, or else the focused field', {
-      text: text(10_000),
+      text: text(10_000).optional(),
+      secret: secretName.optional().describe("In place of text: the name of one of the owner's secrets"),
       target: targetSchema.optional(),
       replace: z.boolean().optional().describe('Clear the field first'),
       submit: z.boolean().optional().describe('Press Enter afterwards'),
+    }).refine((it) => (it.text === undefined) !== (it.secret === undefined), {
+      path: ['text'],
+      message: 'give either text or secret',
     }),
     { ...ON_SCREEN, argument: 'text' },
   ),
@@ -122,8 +141,8 @@ export const ACTIONS = {
     }),
     { ...ON_SCREEN, argument: 'key' },
   ),
-  back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, argument: null }),
-  home: defineAction(fields('home', 'Go to the home screen', {}), { ...ON_PHONE, argument: null }),
+  back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, risk: 'safe', argument: null }),
+  home: defineAction(fields('home', 'Go to the home screen', {}), { ...ON_PHONE, risk: 'safe', argument: null }),
   wait: defineAction(
     fields('wait', 'Wait until text or a target appears, or is gone', {
       text: label.optional(),
@@ -156,6 +175,13 @@ export const ACTIONS = {
         .optional(),
     }),
     { ...ON_PHONE, needs: ['phone.intent'], argument: 'action' },
+  ),
+  ask: defineAction(
+    fields('ask', 'Ask the owner a question, or to take over the phone', {
+      message: text(2000).min(1),
+      kind: z.enum(['question', 'takeover']).optional().describe('Default: question'),
+    }),
+    { ...READING, argument: 'message' },
   ),
   install: defineAction(
     fields('install', 'Install an APK that was uploaded beforehand', { upload: text(100).min(1) }),
@@ -191,4 +217,12 @@ function anyActionWith<Extra extends z.ZodRawShape>(extra: Extra) {
 }
 
 export const actionSchema: z.ZodType<Action, Action> = anyActionWith({}) as z.ZodType<Action, Action>;
-export const actSchema = anyActionWith({ observe: screenFormat.optional() });
+
+/** What an act or a batch takes besides its actions. */
+export const callOptions = {
+  observe: screenFormat.optional(),
+  wait_for_owner: count(0, MAX_WAIT_MS)
+    .optional()
+    .describe(`Milliseconds to wait for an approval or an answer. Default ${DEFAULT_WAIT_FOR_OWNER_MS}`),
+};
+export const actSchema = anyActionWith(callOptions);

@@ -1,7 +1,8 @@
 import * as z from 'zod';
+import { confirmRuleSchema, describeRule, type InputRisk, ruleCovers, rulesFor } from './approval.js';
 import { formatDuration } from './duration.js';
 import { Denial } from './errors.js';
-import { count, packageName, shortName } from './fields.js';
+import { count, packageName, secretName, shortName } from './fields.js';
 
 export const PERMISSIONS = [
   'phone.use',
@@ -29,6 +30,11 @@ export interface StepFacts {
   /** The apps that the step is known to reach. Null stands for one that cannot be told. */
   apps: (string | null)[];
   usesPoint: boolean;
+  /** The name of the secret that it types. */
+  secret?: string;
+  /** The apps that take its input, once that is known, and what is known of the input. */
+  inputTo: (string | null)[];
+  risk: InputRisk;
 }
 
 interface NarrowingContext {
@@ -37,10 +43,16 @@ interface NarrowingContext {
 }
 
 interface Rules<Value> {
-  /** Whether the child's value is no looser than the parent's. It is asked only when both have the caveat. */
+  /** What a token without the caveat has. */
+  whenAbsent: Value | 'no limit';
+  /** Whether the child's value is no looser than the parent's. */
   narrows(child: Value, parent: Value, context: NarrowingContext): boolean;
-  /** The check of each step, or `at start` for a caveat that is applied when the phone is leased. */
-  check: ((value: Value, step: StepFacts & { actionsUsed: number }) => Denial | false) | 'at start';
+  /** The check of each step, or where else the caveat is applied. */
+  check:
+    | ((value: Value, step: StepFacts & { actionsUsed: number }) => Denial | false)
+    | 'at start'
+    | 'by the deadline'
+    | 'by recording';
   /** A short phrase for people. It is empty when the value limits nothing. */
   words(value: Value): string;
 }
@@ -52,6 +64,7 @@ export function defineCaveat<Schema extends z.ZodType>(schema: Schema, rules: Ru
 /** The one definition of each caveat. A step's checks run in this order. */
 const CAVEATS = {
   phone_max_actions: defineCaveat(count(0, 1_000_000_000).optional().describe('Per session'), {
+    whenAbsent: 'no limit',
     narrows: atMost,
     check: (max, { isAction, actionsUsed }) =>
       isAction &&
@@ -67,6 +80,7 @@ const CAVEATS = {
       .max(500)
       .describe('["*"] is any app, [] is none'),
     {
+      whenAbsent: [],
       narrows: (child, parent) => parent.includes('*') || within(child, parent),
       check(phone_allowed_apps, { apps }): Denial | false {
         const outside = apps.find((app) => !allowsApp({ phone_allowed_apps }, app));
@@ -76,6 +90,7 @@ const CAVEATS = {
     },
   ),
   phone_no_screenshot: defineCaveat(z.boolean().optional(), {
+    whenAbsent: false,
     narrows: (child, parent) => child || !parent,
     check: (blind, { usesPoint }) =>
       blind &&
@@ -84,18 +99,78 @@ const CAVEATS = {
     words: (blind) => (blind ? 'no screenshots' : ''),
   }),
   phone_ttl_seconds: defineCaveat(count(1, MAX_TTL_SECONDS).optional().describe('Per session'), {
+    whenAbsent: 'no limit',
     narrows: atMost,
     check: 'at start',
     words: (seconds) => `${formatDuration(seconds)} a session`,
   }),
   phone_devices: defineCaveat(z.array(shortName).max(500).optional().describe('Device ids, kinds or labels'), {
+    whenAbsent: 'no limit',
     narrows: (child, parent, { parentDeviceIds }) => within(child, [...parent, ...parentDeviceIds]),
     check: 'at start',
     words: (names) => `on ${names.join(', ') || 'no phone'}`,
   }),
   phone_max_sessions: defineCaveat(
     count(1, 1_000_000).optional().describe('How many phones this token and its descendants may have together'),
-    { narrows: atMost, check: 'at start', words: (max) => `${counted(max, 'session')} at once` },
+    {
+      whenAbsent: 'no limit',
+      narrows: atMost,
+      check: 'at start',
+      words: (max) => `${counted(max, 'session')} at once`,
+    },
+  ),
+  phone_secrets: defineCaveat(
+    z.array(secretName).max(100).optional().describe("The owner's secrets that may be typed"),
+    {
+      whenAbsent: [],
+      narrows: within,
+      check: (names, { secret }) =>
+        secret !== undefined &&
+        !names.includes(secret) &&
+        new Denial(
+          'secret_not_allowed',
+          secret,
+          `This token may type ${names.length > 0 ? `only the secrets ${names.join(', ')}` : 'no secrets'}. Ask your owner.`,
+        ),
+      words: (names) => (names.length > 0 ? `may type ${names.join(', ')}` : ''),
+    },
+  ),
+  phone_confirm: defineCaveat(
+    z.array(confirmRuleSchema).max(100).optional().describe("The steps that need the owner's approval"),
+    {
+      whenAbsent: [],
+      narrows: (child, parent) => parent.every((rule) => child.some((ours) => ruleCovers(ours, rule))),
+      // Any other step that a rule holds is not refused: it waits for the owner.
+      check: (rules, { inputTo, risk }) =>
+        risk === 'refused' &&
+        rulesFor(rules, inputTo).length > 0 &&
+        new Denial(
+          'permission_denied',
+          'phone_confirm',
+          'Steps in this app need approval, and this kind cannot be approved. Use tap.',
+        ),
+      words: (rules) => rules.map(describeRule).join('; '),
+    },
+  ),
+  phone_wait_seconds: defineCaveat(
+    count(0, MAX_TTL_SECONDS)
+      .optional()
+      .describe("How long in all a session's TTL may stand still while its owner is asked"),
+    {
+      whenAbsent: 0,
+      narrows: atMost,
+      check: 'by the deadline',
+      words: (seconds) => (seconds > 0 ? `waits up to ${formatDuration(seconds)} for its owner` : ''),
+    },
+  ),
+  phone_record: defineCaveat(
+    z.enum(['text', 'screenshots']).optional().describe("Keeps each step's screen for the owner"),
+    {
+      whenAbsent: 'no limit',
+      narrows: (child, parent) => child === parent || child === 'screenshots',
+      check: 'by recording',
+      words: (record) => `recorded as ${record}`,
+    },
   ),
 };
 
@@ -114,9 +189,9 @@ export type Caveats = RequestedCaveats & { phone_ttl_seconds: number };
 
 /** For each of the parent's caveats: its name, whether the child is as strict, and the parent's value. */
 export function compareCaveats(child: Caveats, parent: Caveats, context: NarrowingContext) {
-  return RULES.map(([name, { narrows }]): [string, boolean, unknown] => {
-    const [ours, theirs] = [child[name], parent[name]];
-    return [name, theirs === undefined || (ours !== undefined && narrows(ours, theirs, context)), theirs];
+  return RULES.map(([name, { narrows, whenAbsent }]): [string, boolean, unknown] => {
+    const [ours, theirs] = [child[name] ?? whenAbsent, parent[name] ?? whenAbsent];
+    return [name, theirs === 'no limit' || (ours !== 'no limit' && narrows(ours, theirs, context)), theirs];
   });
 }
 
@@ -127,8 +202,9 @@ export function caveatDenial(caveats: Caveats, step: StepFacts & { actionsUsed: 
     const message = `This fabric does not know the token's caveat ${unknown}. Ask an operator to upgrade it.`;
     return new Denial('permission_denied', unknown, message);
   }
-  for (const [name, { check }] of RULES) {
-    const denial = check !== 'at start' && caveats[name] !== undefined && check(caveats[name], step);
+  for (const [name, { check, whenAbsent }] of RULES) {
+    const value = caveats[name] ?? whenAbsent;
+    const denial = typeof check === 'function' && value !== 'no limit' && check(value, step);
     if (denial) return denial;
   }
   return undefined;

@@ -6,12 +6,15 @@ import type { Settings } from './settings.js';
 export interface Policy {
   mode: Settings['PHONE_USE_MODE'];
   costs: { start: number; action: number; look: number };
+  /** How long recorded screens and the contents of requests are kept. */
+  recordDays: number;
 }
 
 export function policyOf(settings: Settings): Policy {
   return {
     mode: settings.PHONE_USE_MODE,
     costs: { start: settings.PHONE_START_COST, action: settings.PHONE_ACTION_COST, look: settings.PHONE_OBSERVE_COST },
+    recordDays: settings.PHONE_RECORD_DAYS,
   };
 }
 
@@ -30,7 +33,7 @@ export function hasPermission(effective: EffectivePermissions, permission: Permi
 
 const ADVICE: Partial<Record<Permission, string>> = {
   'phone.grant':
-    'A permission dialog is open, and reading or answering it needs phone.grant. Go back, or ask your owner.',
+    'A permission dialog is open, and reading or answering it needs phone.grant. Go back, or use ask to have your owner take over.',
 };
 
 export function lacking(permission: Permission): Denial {

@@ -9,6 +9,8 @@ export const ERROR_STATUS = {
   app_not_allowed: 403,
   key_not_allowed: 403,
   coordinates_not_allowed: 403,
+  approval_denied: 403,
+  secret_not_allowed: 403,
   token_revoked: 403,
   token_exhausted: 403,
   token_expired: 403,
@@ -19,6 +21,9 @@ export const ERROR_STATUS = {
   SelectorAmbiguous: 409,
   idempotency_conflict: 409,
   partly_done: 409,
+  approval_pending: 409,
+  owner_in_control: 409,
+  request_closed: 409,
   session_ended: 410,
   too_large: 413,
   looser_than_parent: 422,
@@ -123,7 +128,14 @@ export function unavailable(cause: string): FabricError {
 }
 
 // Each of these, by itself, tells the caller to send the same call again.
-const INVITES_RESENDING: ErrorCode[] = ['unavailable', 'device_offline', 'device_locked', 'device_error'];
+const INVITES_RESENDING: ErrorCode[] = [
+  'unavailable',
+  'device_offline',
+  'device_locked',
+  'device_error',
+  'approval_pending',
+  'owner_in_control',
+];
 
 /** The error of a batch that stopped at `cause`. Sending all of it again would repeat the steps that have `results`. */
 export function batchError(cause: Failure, results: unknown[]): FabricError {
@@ -132,7 +144,8 @@ export function batchError(cause: Failure, results: unknown[]): FabricError {
     return new FabricError(cause.error, cause.message, details);
   }
   const done = results.length;
-  const message = `The batch stopped with ${cause.error} after ${done} of its steps had run. Do not repeat those: look at the screen, then send the steps from index ${done} on.`;
+  const first = cause.error === 'approval_pending' ? 'your owner has been asked, so' : 'look at the screen, then';
+  const message = `The batch stopped with ${cause.error} after ${done} of its steps had run. Do not repeat those: ${first} send the steps from index ${done} on.`;
   return new FabricError('partly_done', message, { ...details, cause: cause.error, resume_at: done });
 }
 

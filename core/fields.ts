@@ -37,3 +37,7 @@ export const shortName = z
 export const count = (min: number, max: number) => z.number().int().min(min).max(max);
 
 export const isUuid = (id: string) => /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(id);
+
+export const secretName = z
+  .string()
+  .regex(/^\w[\w.-]{0,63}$/, 'must be up to 64 letters, digits and . _ -, such as bank-password');

@@ -13,12 +13,13 @@ export interface LookTask {
 }
 
 /** One thing that a call asks for. Most tasks take one step, and a scroll may take several. */
-export type Task = Action | LookTask | { type: 'start' } | { type: 'apps' };
+export type Task = Action | LookTask | { type: 'start' } | { type: 'apps' } | { type: 'handback' };
 export type TaskOf<Type extends Task['type']> = Extract<Task, { type: Type }>;
 
 const TRAITS: { [Type in Task['type']]: Traits<TaskOf<Type>> } = {
   ...ACTIONS,
-  start: { needs: [], costs: 'start', changes: 'phone', long: false },
+  start: { needs: [], costs: 'start', changes: 'phone', long: false, risk: 'safe' },
+  handback: READING,
   observe: READING,
   apps: READING,
 };
@@ -33,6 +34,9 @@ export interface Plan {
   requestId: string;
   policy: Policy;
   tasks: Task[];
+  /** The owner, on a call made in a takeover. */
+  actor?: string;
+  waitForOwnerMs?: number;
 }
 
 export type TaskResult = StepResult | (Failure & { ok: false; denied?: true });

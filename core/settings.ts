@@ -54,6 +54,7 @@ const schema = z
     PHONE_UPLOAD_QUOTA_MB_PER_OWNER: whole(1, 10_000_000).optional(),
     PHONE_UPLOAD_QUOTA_MB: whole(1, 10_000_000).optional(),
     PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS: whole(1, 120).default(2),
+    PHONE_RECORD_DAYS: whole(1, 3650).default(30),
     PHONE_TEMPORAL_UI_URL: httpUrl.optional(),
     PHONE_HOST: shortName.max(100).default('default'),
     PHONE_HOST_LOST_SECONDS: whole(1, 86_400).default(60),

@@ -36,8 +36,8 @@ function failed(failure: Failure, seq: number, denied?: true): TaskResult {
 
 export function denialRecord(session: Session, { type, target, detail }: AuditDraft, refusal: Refusal): StepRecord {
   const seq = session.seq + 1;
-  // A refused text is still worth its length and hash. Other details describe a step that never happened.
-  const why = joined(refusal.reason, type === 'type' ? detail : null);
+  // A text's length and hash, and the kind of an ask, are still worth having. Other details describe what never happened.
+  const why = joined(refusal.reason, type === 'type' || type === 'ask' ? detail : null);
   return {
     change: { seq, denials: session.denials + 1 },
     rows: [{ seq, type, target, detail: why, cost: 0, outcome: 'denied', settles: false }],

@@ -1,6 +1,7 @@
 import type { StepFacts } from './caveats.js';
 import type { Policy } from './checks.js';
 import type { Failure, Refusal } from './errors.js';
+import type { Hold } from './owner-requests.js';
 import type { Foreground, Layout } from './screen/model.js';
 import type { View } from './screen/view.js';
 
@@ -30,7 +31,7 @@ export type StepOutcome =
 
 /** A step that has read the phone and sent it nothing. It is refused, or already over, or has an effect to execute. */
 export type PreparedStep = AuditDraft &
-  StepFacts & { price: keyof Policy['costs'] | 'free' } & (
+  StepFacts & { price: keyof Policy['costs'] | 'free'; hold?: Hold } & (
     | { refusal: Refusal }
     | { outcome: StepOutcome }
     | { effect: unknown }

@@ -1,10 +1,13 @@
 import { FabricError } from './errors.js';
+import { shorten } from './screen/labels.js';
 
 /** Keeps what a session typed out of its audit trail, however the text comes back. */
 
 const MASK = '[typed text]';
 const SHORTEST_MATCH = 4;
 const MAX_TYPED_CHARACTERS = 200_000;
+const SHOWN_FIELDS = 30;
+const SHOWN_CHARACTERS = 500;
 
 // An app may respace a text, and may also punctuate it, as it does a card number. So each is compared both ways.
 const SPACING = /[\s|\p{C}\p{M}\p{Default_Ignorable_Code_Point}]/gu;
@@ -13,16 +16,37 @@ const PUNCTUATION = /[^\p{L}\p{N}]/gu;
 const fold = (text: string) => text.normalize('NFKD').toLowerCase().toUpperCase().replace(SPACING, '');
 const FORMS = [(folded: string) => folded, (folded: string) => folded.replace(PUNCTUATION, '')];
 
-/** Adds to the texts that a session has typed. The same array comes back when there is nothing new. */
-export function rememberTyped(typed: string[], texts: string[]): string[] {
-  const known = typed.join('');
+export interface TypedField {
+  app: string;
+  field: string;
+  /** Null for a password, or a secret. */
+  text: string | null;
+  secret?: string;
+}
+
+/** What a session has typed: all of it, folded for matching, and its latest entries as its owner is shown them. */
+export interface TypedText {
+  pieces: string[];
+  fields: TypedField[];
+}
+
+export const NOTHING_TYPED: TypedText = { pieces: [], fields: [] };
+
+export function noteTypedField(typed: TypedText, entry: TypedField): TypedText {
+  const text = entry.text && shorten(entry.text, SHOWN_CHARACTERS);
+  return { ...typed, fields: [...typed.fields, { ...entry, text }].slice(-SHOWN_FIELDS) };
+}
+
+/** Adds to the texts that a session has typed. The same object comes back when there is nothing new. */
+export function rememberTyped(typed: TypedText, texts: string[]): TypedText {
+  const known = typed.pieces.join('');
   // A short piece is kept even if it has been seen, because it may join up with its neighbours in the field.
   const added = texts.map(fold).filter((text) => text && (text.length < SHORTEST_MATCH || !known.includes(text)));
   if (known.length + added.join('').length > MAX_TYPED_CHARACTERS) {
     const message = `A session may type ${MAX_TYPED_CHARACTERS} characters in all. Start a new session to type more.`;
     throw new FabricError('too_large', message);
   }
-  return added.length > 0 ? [...typed, ...added] : typed;
+  return added.length > 0 ? { ...typed, pieces: [...typed.pieces, ...added] } : typed;
 }
 
 /** The parts of a URL that often hold a secret, as they were sent and as an app may show them. */
@@ -37,7 +61,7 @@ export function privatePartsOf(url: string): string[] {
 }
 
 /** Masks each run of four or more characters that was typed, and a shorter label that is all of a typed text. */
-export function maskTyped(typed: string[], label: string): string {
+export function maskTyped({ pieces: typed }: TypedText, label: string): string {
   if (typed.length === 0) return label;
   if (typed.includes(fold(label))) return MASK;
   const characters = [...label];

@@ -4,14 +4,27 @@ import type { Queryable } from './database.js';
 import { Conditions, type Paged, readPage } from './paging.js';
 
 /** A row as stored. A step that runs has two: `pending` when admitted, and then one that `settles` it. */
-export interface AuditEntry extends Omit<AuditRow, 'at'> {
+export interface AuditEntry extends Omit<AuditRow, 'at' | 'actor'> {
+  actor?: string | null;
   settles: boolean;
   at: Date;
 }
 
 export function auditFields(sessionId: string, entry: AuditEntry): unknown[] {
-  const { seq, settles, type, target, cost, outcome, detail, request_id, at } = entry;
-  return [sessionId, seq, settles, type, target, cost, outcome, detail, request_id, at.getTime()];
+  const { seq, settles, type, target, cost, outcome, detail, request_id, at, actor } = entry;
+  return [
+    sessionId,
+    seq,
+    settles,
+    type,
+    target,
+    cost,
+    outcome,
+    detail,
+    request_id,
+    at.getTime(),
+    ...(actor ? [actor] : []),
+  ];
 }
 
 export interface Lessee {
@@ -43,7 +56,7 @@ export function leaseEntry({ number, token_id, owner, agent, device_id, started_
 export const STEPS = `
   SELECT a.seq, a.type, a.target, a.cost, coalesce(settled.outcome, a.outcome) AS outcome,
     nullif(concat_ws('; ', settled.detail, a.detail), '') AS detail,
-    to_char(a.at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') AS at, a.request_id
+    to_char(a.at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') AS at, a.request_id, a.actor
   FROM (SELECT * FROM audit WHERE NOT settles AND seq > 0) a
   LEFT JOIN audit settled ON (settled.session_id, settled.seq, settled.settles) = (a.session_id, a.seq, true)`;
 

@@ -33,19 +33,20 @@ const ENQUEUE = prepared(
   'enqueue_command',
   `
   WITH session AS (
-    SELECT expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason
+    SELECT expires_at, coalesce(end_reason, CASE WHEN expires_at <= clock_timestamp() THEN lapse_reason END) AS end_reason,
+      taken_over_at IS NOT NULL AS taken_over
     FROM sessions WHERE id = $2 AND token_id = $3
   ), added AS (
     INSERT INTO commands (id, session_id, plan, key_scope, idempotency_key, digest, wanted_until, purge_at)
     SELECT $1, $2, $4, $5, $6, $7, clock_timestamp() + ${WANTED_FOR},
       CASE WHEN $6::text IS NULL THEN now() + interval '1 minute' ELSE expires_at + interval '10 minutes' END
-    FROM session WHERE end_reason IS NULL AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
+    FROM session WHERE end_reason IS NULL AND taken_over = $8 AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
     ON CONFLICT DO NOTHING RETURNING 1
   )
-  SELECT end_reason, EXISTS (SELECT FROM added) AS added FROM session`,
+  SELECT end_reason, taken_over, EXISTS (SELECT FROM added) AS added FROM session`,
 );
 
-/** Undefined when the session is not this token's. Not `added` when it has ended, is busy, or has seen the key. */
+/** Undefined when the session is not this token's. Not `added` when it has ended, is busy, is in other hands, or has seen the key. */
 export async function enqueue(
   db: Queryable,
   keyring: Keyring,
@@ -53,7 +54,7 @@ export async function enqueue(
 ) {
   const { sessionId, tokenId, plan, idempotency } = call;
   const id = randomUUID();
-  const [row] = await db.query<{ end_reason: EndReason | null; added: boolean }>(ENQUEUE, [
+  const [row] = await db.query<{ end_reason: EndReason | null; taken_over: boolean; added: boolean }>(ENQUEUE, [
     id,
     sessionId,
     tokenId,
@@ -61,6 +62,7 @@ export async function enqueue(
     idempotency?.scope,
     idempotency?.key,
     idempotency && keyring.sign('request', idempotency.request),
+    plan.actor !== undefined,
   ]);
   return row && { ...row, id, session_id: sessionId };
 }
@@ -106,7 +108,7 @@ const RENEW = prepared(
   UPDATE commands c SET wanted_until = CASE
     WHEN c.admitted OR c.wanted_until > clock_timestamp() THEN clock_timestamp() + ${WANTED_FOR} ELSE c.wanted_until END
   FROM sessions s WHERE c.id = $1 AND s.id = c.session_id
-  RETURNING c.finished, c.admitted, s.seq, s.end_reason,
+  RETURNING c.finished, c.admitted, s.seq, s.end_reason, coalesce(c.waits_until > now(), false) AS waiting,
     EXISTS (
       SELECT FROM workers w WHERE seen_at > now() - interval '3 seconds' AND s.id = ANY (running_sessions) AND worker_connected(w.id)
     ) AS running`,
@@ -114,8 +116,20 @@ const RENEW = prepared(
 
 /** Says that the caller is still waiting, and reports whether the session is getting anywhere. */
 export async function renew(db: Queryable, id: string) {
-  type Row = { finished: boolean; admitted: boolean; seq: number; end_reason: EndReason | null; running: boolean };
+  type Row = {
+    finished: boolean;
+    admitted: boolean;
+    seq: number;
+    end_reason: EndReason | null;
+    running: boolean;
+    waiting: boolean;
+  };
   return (await db.query<Row>(RENEW, [id]))[0];
+}
+
+/** The command's key stays, so that it still runs only once. */
+export async function eraseResults(db: Queryable, id: string): Promise<void> {
+  await db.query('UPDATE commands SET outcomes = NULL WHERE id = $1 AND finished', [id]);
 }
 
 /** Stops a call. Undefined means that nothing of it ran and nothing will; otherwise, how far it got. */
@@ -147,7 +161,7 @@ const AWAITED_SESSIONS = prepared(
   'awaited_sessions',
   `
   SELECT id, root_id, token_id, owner, seq FROM sessions WHERE end_reason IS NULL AND id IN (
-    SELECT session_id FROM commands WHERE NOT finished AND NOT admitted AND wanted_until > now())`,
+    SELECT session_id FROM commands WHERE NOT finished AND NOT admitted AND wanted_until > now() AND waits_until IS NULL)`,
 );
 
 /** Live sessions with a call that has yet to begin. */

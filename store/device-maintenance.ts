@@ -97,7 +97,7 @@ const END_CLEANING = prepared(
   `
   WITH gone AS (DELETE FROM devices WHERE id = $1 AND epoch = $2 AND leaving)
   UPDATE devices SET state = CASE WHEN $3::text IS NULL THEN 'free' ELSE 'quarantined' END, quarantine_reason = $3,
-    cleaner = NULL, session_id = NULL
+    cleaner = NULL, session_id = NULL, hidden = CASE WHEN kept_for IS NOT NULL OR $3 IS NOT NULL THEN hidden END
   WHERE id = $1 AND epoch = $2 AND NOT leaving`,
 );
 

@@ -11,12 +11,25 @@ const EXPIRED = [
     rowsAtOnce: 2000,
     sql: `DELETE FROM commands WHERE id IN (
       SELECT id FROM commands WHERE purge_at < now() AND wanted_until < now() - interval '1 minute'
+        -- A session's deadline can move, and a key must last as long as a retry could still act.
+        AND (idempotency_key IS NULL OR (SELECT expires_at + interval '10 minutes' FROM sessions WHERE id = session_id) < now())
         AND (finished OR NOT EXISTS (SELECT FROM sessions WHERE id = session_id AND open_step IS NOT NULL))
       LIMIT $1) RETURNING 1`,
   },
   {
     rowsAtOnce: 2000,
-    sql: 'DELETE FROM looks WHERE session_id IN (SELECT session_id FROM looks WHERE purge_at < now() LIMIT $1) RETURNING 1',
+    sql: `DELETE FROM looks WHERE session_id IN (
+      SELECT id FROM looks JOIN sessions ON id = session_id WHERE purge_at < now() AND end_reason IS NOT NULL LIMIT $1) RETURNING 1`,
+  },
+  {
+    rowsAtOnce: 500,
+    sql: `DELETE FROM step_screens WHERE (session_id, seq) IN (
+      SELECT session_id, seq FROM step_screens WHERE purge_at < now() LIMIT $1) RETURNING 1`,
+  },
+  {
+    rowsAtOnce: 500,
+    sql: `UPDATE owner_requests SET summary = NULL, screen = NULL, picture = NULL, reply = NULL, purge_at = NULL
+      WHERE id IN (SELECT id FROM owner_requests WHERE purge_at < now() LIMIT $1) RETURNING 1`,
   },
   {
     rowsAtOnce: 1,
@@ -52,14 +65,25 @@ const DROP_OLD_SCREENS = `
     ) screens
     WHERE bytes > $2 LIMIT $1) RETURNING 1`;
 
+const DROP_OLD_RECORDINGS = `
+  DELETE FROM step_screens WHERE (session_id, seq) IN (
+    SELECT session_id, seq FROM (
+      SELECT session_id, seq,
+        sum(octet_length(content) + coalesce(octet_length(picture), 0)) OVER (PARTITION BY owner ORDER BY purge_at DESC) AS bytes
+      FROM step_screens WHERE (SELECT pg_table_size('step_screens')) > $2
+    ) recordings
+    WHERE bytes > $2 LIMIT $1) RETURNING 1`;
+const RECORDING_SHARE = 16;
+
 async function inRounds(db: Queryable, sql: string, rowsAtOnce: number, ...values: unknown[]): Promise<void> {
   for (let round = 0; round < MAX_ROUNDS; round++) {
     if ((await db.query(sql, [rowsAtOnce, ...values])).length < rowsAtOnce) return;
   }
 }
 
-/** Deletes what is past its time, and then what takes an owner's stored answers or last screens past `ownerBytes`. */
+/** Deletes what is past its time, and then what takes an owner's stored answers or last screens past `ownerBytes`. Recordings may take 16 times that. */
 export async function purgeExpired(db: Queryable, ownerBytes = MAX_OWNER_BYTES): Promise<void> {
   for (const { sql, rowsAtOnce } of EXPIRED) await inRounds(db, sql, rowsAtOnce);
   for (const sql of [DROP_OLD_ANSWERS, DROP_OLD_SCREENS]) await inRounds(db, sql, 2000, ownerBytes);
+  await inRounds(db, DROP_OLD_RECORDINGS, 500, ownerBytes * RECORDING_SHARE);
 }

@@ -1,10 +1,12 @@
+import type { Hidden } from '../core/hidden-fields.js';
 import type { StepRecord } from '../core/step-record.js';
+import type { TypedText } from '../core/typed-text.js';
 import { auditFields } from './audit.js';
 import { newHead, rowMac } from './chain.js';
 import { type Progress, resultsContext } from './commands.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
 import type { Keyring } from './keyring.js';
-import { lookContext, type SessionState, typedContext } from './session-state.js';
+import { hiddenContext, lookContext, type SessionState, typedContext } from './session-state.js';
 
 /** What a worker writes about a step. */
 
@@ -20,13 +22,13 @@ const RECORD_STEP = prepared(
    ), appended AS (
      INSERT INTO audit SELECT row.* FROM session, json_populate_recordset(NULL::audit, $12) row
    ), command AS (
-     UPDATE commands c SET admitted = true, finished = $13, outcomes = coalesce($14, outcomes),
+     UPDATE commands c SET admitted = admitted OR NOT $17, finished = $13, outcomes = coalesce($14, outcomes),
        plan = CASE WHEN NOT $13 THEN plan END
      FROM session WHERE c.id = $2
    ), look AS (
      INSERT INTO looks (session_id, refs, screen, purge_at)
      SELECT id, $15, $16, expires_at + interval '1 day' FROM session WHERE $15::bytea IS NOT NULL
-     ON CONFLICT (session_id) DO UPDATE SET refs = excluded.refs, screen = excluded.screen
+     ON CONFLICT (session_id) DO UPDATE SET refs = excluded.refs, screen = coalesce(excluded.screen, looks.screen)
    )
    -- If the session ended in mid-step, its phone has been waiting for this before it can be cleaned.
    SELECT CASE WHEN end_reason IS NOT NULL THEN pg_notify('chores', '') END FROM session`,
@@ -35,7 +37,9 @@ const RECORD_STEP = prepared(
 export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> {
   /** The session with its new counters, and with the head of its audit chain as it was read. */
   session: SessionState;
-  command: Progress & { id: string; requestId: string };
+  command: Progress & { id: string; requestId: string; actor?: string };
+  /** The step is waiting for its owner, so the call can still be withdrawn as if it had never come. */
+  held?: boolean;
   at: Date;
   /** A worker whose step is being settled for it, and which might still act late. */
   suspectWorker?: number;
@@ -49,7 +53,7 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
   const { session, command, look, at } = write;
   let head = session.audit_head;
   const rows = write.rows.map((row) => {
-    const entry = { ...row, request_id: command.requestId, at };
+    const entry = { ...row, request_id: command.requestId, actor: command.actor ?? null, at };
     const mac = rowMac(keyring, head, auditFields(session.id, entry));
     head = newHead(keyring, 'steps', mac);
     return { ...entry, session_id: session.id, mac: `\\x${mac.toString('hex')}` };
@@ -62,7 +66,9 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
     command.finished,
     write.result && keyring.encrypt(command.results, resultsContext(command.id)),
     look && keyring.encrypt(look.refs, lookContext(session.id)),
-    look && keyring.encrypt(look.screen, lookContext(session.id)),
+    // What an owner sees in a takeover is not kept.
+    look && !command.actor ? keyring.encrypt(look.screen, lookContext(session.id)) : null,
+    write.held ?? false,
   ]);
   return written.length > 0 ? head : undefined;
 }
@@ -83,15 +89,35 @@ const SAVE_TYPED = prepared(
    ON CONFLICT (session_id) DO UPDATE SET typed = excluded.typed`,
 );
 
-export function saveTypedText(tx: Transaction, keyring: Keyring, session: SessionState, typed: string[]): void {
+export function saveTypedText(tx: Transaction, keyring: Keyring, session: SessionState, typed: TypedText): void {
   tx.send(SAVE_TYPED, [session.id, keyring.encrypt(typed, typedContext(session.id)), session.expires_at]);
 }
 
-/** Ends a command with a last result that is not a step. With no results at all, the command is forgotten. */
-export function closeCommand(tx: Transaction, keyring: Keyring, id: string, results: Progress['results']): void {
-  const sealed = keyring.encrypt(results, resultsContext(id));
-  if (results.length === 0) tx.send('DELETE FROM commands WHERE id = $1', [id]);
-  else tx.send('UPDATE commands SET finished = true, plan = NULL, outcomes = $2 WHERE id = $1', [id, sealed]);
+export function saveHiddenFields(tx: Transaction, keyring: Keyring, deviceId: string, hidden: Hidden): void {
+  tx.send('UPDATE devices SET hidden = $2 WHERE id = $1', [deviceId, keyring.encrypt(hidden, hiddenContext(deviceId))]);
+}
+
+/** Ends a command with a last result that is not a step. With `freeKey`, the same idempotency key can be used afresh. */
+export function closeCommand(
+  tx: Transaction,
+  keyring: Keyring,
+  id: string,
+  results: Progress['results'],
+  freeKey: boolean,
+): void {
+  tx.send(
+    `UPDATE commands SET finished = true, plan = NULL, outcomes = $2, idempotency_key = CASE WHEN NOT $3 THEN idempotency_key END,
+       purge_at = CASE WHEN $3 THEN now() ELSE purge_at END WHERE id = $1`,
+    [id, keyring.encrypt(results, resultsContext(id)), freeKey],
+  );
+}
+
+export function deleteCommand(tx: Transaction, id: string): void {
+  tx.send('DELETE FROM commands WHERE id = $1', [id]);
+}
+
+export function markCommandWaiting(tx: Transaction, id: string, until: Date): void {
+  tx.send('UPDATE commands SET waits_until = $2 WHERE id = $1', [id, until]);
 }
 
 export function markShadowRecorded(tx: Transaction, sessionId: string): void {

@@ -1,8 +1,10 @@
 import type { SessionAuthority } from '../core/admission.js';
 import type { LastScreen } from '../core/api/resources.js';
+import { type Hidden, NOTHING_HIDDEN } from '../core/hidden-fields.js';
 import type { Plan } from '../core/plan.js';
 import type { RefTable } from '../core/screen/view.js';
 import type { SessionCounters } from '../core/step-record.js';
+import { NOTHING_TYPED, type TypedText } from '../core/typed-text.js';
 import { type Progress, planContext, progressOf } from './commands.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
 import type { Store } from './store.js';
@@ -27,12 +29,13 @@ export interface SessionState extends SessionAuthority, SessionCounters {
   /** A brake came after the token was exhausted, so even the wait that spent the last unit must stop. */
   interrupted: boolean;
   shadow_recorded: boolean;
+  request_id: string | null;
 }
 
 const COLUMNS = `
   s.id, s.audit_head, s.seq, s.actions_used, s.denials, s.free_errors, s.next_ref, s.open_step, s.token_id, s.root_id,
   s.owner, s.agent, s.device_id, s.epoch, s.admitted_at, s.expires_at, s.lapse_reason, s.end_reason, s.interrupted,
-  s.shadow_recorded, ${AUTHORITY_COLUMNS}, clock_timestamp() AS now`;
+  s.shadow_recorded, s.request_id, s.requests_opened, s.taken_over_at IS NOT NULL AS taken_over, ${AUTHORITY_COLUMNS}, clock_timestamp() AS now`;
 
 const READ = prepared(
   'read_session_state',
@@ -45,13 +48,13 @@ export async function readSessionState(db: Queryable, sessionId: string): Promis
 
 const LOCK_COMMAND = prepared(
   'lock_command',
-  `SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, admitted
+  `SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, admitted, waits_until
    FROM commands WHERE id = $1 AND NOT finished FOR UPDATE`,
 );
 
 /** Locks an unfinished command, so that the API cannot withdraw it before the commit. */
 export async function lockCommand(tx: Transaction, id: string) {
-  return (await tx.query<{ wanted: boolean; admitted: boolean }>(LOCK_COMMAND, [id]))[0];
+  return (await tx.query<{ wanted: boolean; admitted: boolean; waits_until: Date | null }>(LOCK_COMMAND, [id]))[0];
 }
 
 /** A stored call and its session. The worker keeps it up to date as it records each step. */
@@ -63,22 +66,28 @@ export interface Command extends Progress {
   /** The moment of `performance.now()` at which the database's clock said `session.now`, or a little later. */
   readAtMs: number;
   refs: RefTable | null;
-  typed: string[];
+  typed: TypedText;
+  hidden: Hidden;
 }
 
 export const lookContext = (sessionId: string) => `look ${sessionId}`;
 export const typedContext = (sessionId: string) => `typed ${sessionId}`;
+export const hiddenContext = (deviceId: string) => `hidden ${deviceId}`;
 
 const LOAD_COMMAND = prepared(
   'load_command',
-  `SELECT ${COLUMNS}, c.plan, c.outcomes, c.finished, l.refs, l.typed
+  `SELECT ${COLUMNS}, c.plan, c.outcomes, c.finished, l.refs, l.typed,
+     (SELECT hidden FROM devices WHERE id = s.device_id)
    FROM sessions s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN}
    JOIN commands c ON c.session_id = s.id LEFT JOIN looks l ON l.session_id = s.id WHERE s.id = $1 AND c.id = $2`,
 );
 
 /** Returns undefined when the session has no such command: it was withdrawn, or never came from the API. */
 export async function loadCommand({ db, keyring }: Store, sessionId: string, id: string): Promise<Command | undefined> {
-  type Row = SessionState & { finished: boolean } & Record<'plan' | 'outcomes' | 'refs' | 'typed', Buffer | null>;
+  type Row = SessionState & { finished: boolean } & Record<
+      'plan' | 'outcomes' | 'refs' | 'typed' | 'hidden',
+      Buffer | null
+    >;
   const [row] = await db.query<Row>(LOAD_COMMAND, [sessionId, id]);
   if (!row) return undefined;
   return {
@@ -88,7 +97,8 @@ export async function loadCommand({ db, keyring }: Store, sessionId: string, id:
     session: row,
     readAtMs: performance.now(),
     refs: row.refs && keyring.decrypt(row.refs, lookContext(sessionId)),
-    typed: row.typed ? keyring.decrypt(row.typed, typedContext(sessionId)) : [],
+    typed: row.typed ? keyring.decrypt(row.typed, typedContext(sessionId)) : NOTHING_TYPED,
+    hidden: row.hidden ? keyring.decrypt(row.hidden, hiddenContext(row.device_id)) : NOTHING_HIDDEN,
   };
 }
 

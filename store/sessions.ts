@@ -18,6 +18,7 @@ type Row = Omit<StoredSession, 'status' | 'workflow_id' | 'actions_remaining' | 
   started_at: Date;
   expires_at: Date;
   ended_at: Date | null;
+  taken_over_at: Date | null;
 };
 
 const TABLES = 'sessions s JOIN tokens t ON t.id = s.token_id';
@@ -26,6 +27,8 @@ const TABLES = 'sessions s JOIN tokens t ON t.id = s.token_id';
 const select = (chosen: string) => `
   SELECT s.number, s.id, s.end_reason, s.ended_by, s.ended_as, s.end_note, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
     s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining,
+    CASE WHEN s.end_reason IS NULL THEN s.taken_over_at END AS taken_over_at,
+    (SELECT id FROM owner_requests WHERE id = s.request_id AND status = 'pending') AS pending_request_id,
     (SELECT to_json(step) FROM (${STEPS} WHERE a.session_id = s.id AND a.seq = s.seq) step) AS last_step
   FROM (${chosen}) s JOIN tokens t ON t.id = s.token_id ${AUTHORITY_JOIN}`;
 
@@ -38,6 +41,7 @@ function toSession({ number: _, id, ...row }: Row): StoredSession {
     started_at: row.started_at.toISOString(),
     expires_at: row.expires_at.toISOString(),
     ended_at: row.ended_at?.toISOString() ?? null,
+    taken_over_at: row.taken_over_at?.toISOString() ?? null,
     actions_remaining: actionsRemaining(row.caveats, row.actions_used),
   };
 }

@@ -1,6 +1,7 @@
 import { abandonedStarts } from '../store/commands.js';
 import type { Database } from '../store/database.js';
 import { endLapsedSessions, endLostSessions, endSession } from '../store/end-sessions.js';
+import { expireRequests } from '../store/owner-requests.js';
 
 // A longer gap between two rounds means that this worker was paused, was cut off, or was not the leader.
 const OUT_OF_TOUCH_MS = 5000;
@@ -20,6 +21,7 @@ export class Deadlines {
     const last = this.inTouch;
     this.inTouch = undefined;
     await endLapsedSessions(db);
+    await expireRequests(db);
     const now = Date.now();
     const since = last && now - last.until < OUT_OF_TOUCH_MS ? last.since : now;
     // After an outage every host and caller looks lost, until it has had time to report.

@@ -16,10 +16,10 @@ async function signalEndedSessions(db: Queryable, temporal: Client): Promise<num
 
 async function startDueWebhooks(db: Queryable, temporal: Client): Promise<number> {
   const events = await dueWebhooks(db, BATCH_ROWS);
-  await eachUntilFailure(events, ({ id, session_id, type }) =>
+  await eachUntilFailure(events, ({ id, session_id, request_id, type }) =>
     withDeadline(temporal, () =>
       temporal.workflow.start(WEBHOOK_WORKFLOW, {
-        workflowId: `phone-webhook-${session_id}-${type}`,
+        workflowId: `phone-webhook-${request_id ?? session_id}-${type}`,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         taskQueue: SHARED_TASK_QUEUE,
         args: [id],

@@ -36,6 +36,8 @@ export interface CommandReport {
   /** `ok`, an error code, or `withdrawn`. */
   outcome: string;
   seq: number;
+  /** With `approval_pending`. */
+  requestId?: string;
 }
 
 export interface SessionEnd {
@@ -51,6 +53,8 @@ export interface WorkflowState {
   calls: number;
   running: string | null;
   waiting: number;
+  /** The request that the owner has yet to decide, as far as the workflow has heard. */
+  openRequest?: string | null;
   last: (CommandReport & { kind: string }) | null;
 }
 
@@ -64,6 +68,8 @@ export const RUN_IS_FULL = 'RunIsFull';
 export const killSignal = defineSignal('kill');
 export const revokeSignal = defineSignal('revoke');
 export const endSignal = defineSignal('end');
+/** Something has changed in PostgreSQL. The signal carries no decision, so whoever can send it can approve nothing. */
+export const wakeSignal = defineSignal('wake');
 
 export const haltSignal = defineSignal('halt');
 export const pauseSignal = defineSignal('pause');

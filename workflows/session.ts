@@ -27,6 +27,7 @@ import {
   type SessionEnd,
   stateQuery,
   type WorkflowState,
+  wakeSignal,
 } from './messages.js';
 import { sessionOfFirstRelease } from './session-0.1.js';
 
@@ -62,6 +63,9 @@ export async function phoneSession(args: SessionArgs): Promise<SessionEnd> {
   setHandler(killSignal, () => session.kill(), { description: 'End the session and free its phone' });
   setHandler(revokeSignal, () => session.revoke(), { description: "Revoke the session's token and its descendants" });
   setHandler(endSignal, () => session.noteEnded(), { description: 'Sent by the fabric when the session has ended' });
+  setHandler(wakeSignal, () => session.wake(), {
+    description: 'Sent by the fabric when the owner has decided or taken over',
+  });
   setHandler(stateQuery, () => session.state());
 
   await session.waitForEnd().catch((error) => {
@@ -75,10 +79,14 @@ class Session {
   private readonly calls: CommandRef[] = [];
   private callsThisRun = 0;
   private last: WorkflowState['last'] = null;
+  private expiresAtMs: number;
+  private wakes = 0;
+  private openRequest: string | null = null;
   private stopRequested = false;
   private end: SessionEnd | undefined;
 
   constructor(private readonly args: SessionArgs) {
+    this.expiresAtMs = args.expiresAtMs;
     this.showDetails();
   }
 
@@ -95,15 +103,40 @@ class Session {
     this.calls.push(command);
     const release = await this.phone.acquire();
     try {
-      let progress = await advance(this.args.sessionId, command.id);
-      while ('next' in progress) progress = await advanceLong(this.args.sessionId, command.id);
-      this.last = { kind: command.kind, ...progress };
-      return progress;
+      const report = await this.advanceToEnd(command.id);
+      this.last = { kind: command.kind, ...report };
+      this.openRequest = report.requestId ?? (command.kind === 'observe' ? this.openRequest : null);
+      return report;
     } finally {
       this.calls.shift();
       this.showDetails();
       release();
     }
+  }
+
+  private async advanceToEnd(commandId: string): Promise<CommandReport> {
+    const { sessionId } = this.args;
+    let [run, mayWait] = [advance, true];
+    for (;;) {
+      const wakesSeen = this.wakes;
+      const progress = await run(sessionId, commandId, mayWait);
+      if (!('next' in progress)) return progress;
+      run = progress.next === 'long' ? advanceLong : advance;
+      if (progress.next === 'long') continue;
+
+      this.openRequest = progress.requestId;
+      this.showDetails();
+      // The wait gives way to any later call, so that neither the agent nor the owner is ever stuck behind it.
+      const mustEnd = () => this.stopRequested || this.end !== undefined || this.calls.length > 1;
+      const woken = await condition(() => this.wakes > wakesSeen || mustEnd(), progress.waitMs);
+      mayWait = woken && !mustEnd();
+    }
+  }
+
+  wake(): void {
+    this.wakes++;
+    this.openRequest = null;
+    this.showDetails();
   }
 
   /** Closing records the session as killed by an operator, unless it has ended already. */
@@ -125,10 +158,11 @@ class Session {
       sessionId: this.args.sessionId,
       status: this.end?.status ?? 'active',
       endReason: this.end?.endReason ?? null,
-      expiresAt: new Date(this.args.expiresAtMs).toISOString(),
+      expiresAt: new Date(this.expiresAtMs).toISOString(),
       calls: (this.args.calls ?? 0) + this.callsThisRun,
       running: this.calls[0]?.kind ?? null,
       waiting: Math.max(0, this.calls.length - 1),
+      openRequest: this.openRequest,
       last: this.last,
     };
   }
@@ -136,15 +170,23 @@ class Session {
   /** Returns when a signal or the deadline has come. A run that has grown long continues as a new one instead. */
   async waitForEnd(): Promise<void> {
     const isLong = () => this.callsThisRun >= CALLS_A_RUN || workflowInfo().continueAsNewSuggested;
-    let remainingMs = this.args.expiresAtMs - Date.now();
     while (!this.end) {
-      const wanted = () => this.stopRequested || (isLong() && allHandlersFinished());
-      const woken = await condition(wanted, Math.max(remainingMs, MIN_TIMER_MS));
+      const wakesSeen = this.wakes;
+      const dueForNewRun = () => isLong() && allHandlersFinished();
+      await condition(
+        () => this.stopRequested || dueForNewRun() || this.wakes > wakesSeen,
+        Math.max(this.expiresAtMs - Date.now(), MIN_TIMER_MS),
+      );
       if (this.stopRequested) return;
-      if (woken) await continueAsNew<typeof phoneSession>({ ...this.args, calls: this.state().calls });
-      // PostgreSQL's clock decides. If it is behind Temporal's, the timer is set again.
+      if (dueForNewRun())
+        await continueAsNew<typeof phoneSession>({
+          ...this.args,
+          expiresAtMs: this.expiresAtMs,
+          calls: this.state().calls,
+        });
+      // PostgreSQL decides. Its clock may be behind Temporal's, and the deadline moves while the owner is asked.
       const verdict = await expireSession(this.args.sessionId);
-      if ('remainingMs' in verdict) remainingMs = verdict.remainingMs;
+      if ('remainingMs' in verdict) this.expiresAtMs = Date.now() + verdict.remainingMs;
       else this.end = verdict;
     }
   }
@@ -157,8 +199,11 @@ class Session {
   }
 
   private showDetails(): void {
-    const { status, calls, expiresAt, last } = this.state();
+    const { status, calls, expiresAt, last, openRequest } = this.state();
+    const asking = openRequest && !this.end ? ` **Waiting for its owner**, on request ${openRequest}.` : '';
     const lastCall = last ? ` The last call was ${last.kind}: ${last.outcome}, at step ${last.seq}.` : '';
-    setCurrentDetails(`**${status}**, ${calls} calls, expires ${expiresAt}.${lastCall} The signal \`kill\` ends it.`);
+    setCurrentDetails(
+      `**${status}**, ${calls} calls, expires ${expiresAt}.${asking}${lastCall} The signal \`kill\` ends it.`,
+    );
   }
 }

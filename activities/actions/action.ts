@@ -1,9 +1,14 @@
 import type { Target } from '../../core/actions.js';
+import type { InputRisk } from '../../core/approval.js';
 import type { StepFacts } from '../../core/caveats.js';
 import type { Policy } from '../../core/checks.js';
-import type { Foreground } from '../../core/screen/model.js';
+import type { Confined } from '../../core/confine.js';
+import type { Hidden } from '../../core/hidden-fields.js';
+import type { Foreground, Rect } from '../../core/screen/model.js';
+import type { Resolved } from '../../core/screen/targets.js';
 import type { RefTable } from '../../core/screen/view.js';
 import type { AuditDraft, StepOutcome, StepSuccess } from '../../core/step.js';
+import type { TypedText } from '../../core/typed-text.js';
 import type { SessionState } from '../../store/session-state.js';
 import type { Store } from '../../store/store.js';
 import type { Fence, Input, Phone } from '../devices/phone.js';
@@ -45,6 +50,9 @@ export interface StepContext {
   shutdownSignal: AbortSignal;
   /** This is filled in as the step is worked out, so that a refusal is audited with as much as was known. */
   draft: AuditDraft;
+  notes: StepNotes;
+  /** The step is the owner's, in a takeover. */
+  byOwner: boolean;
   /** Tells admission what the step reaches or needs, and throws the denial at once if the token would refuse it. */
   declare(facts: Partial<StepFacts>): void;
   /** Text from the screen or the agent must pass through one of these before it goes into the draft. */
@@ -57,4 +65,23 @@ export interface StepContext {
 export interface Fences {
   admitted: Fence;
   fresh(): Fence;
+}
+
+/** What a step has learnt so far. */
+export interface StepNotes {
+  typed: TypedText;
+  /** A further change to `typed`, which is made only if the step is admitted. */
+  typedIfRun?: (typed: TypedText) => TypedText;
+  hidden: Hidden;
+  risk: InputRisk;
+  foreground?: Foreground;
+  screen?: ConfinedScreen;
+  found?: Resolved;
+  ask?: { kind: 'question' | 'takeover'; message: string };
+}
+
+export interface ConfinedScreen extends Confined {
+  foreground: Foreground;
+  /** Where a picture would show hidden text. */
+  blanked: Rect[];
 }

@@ -1,6 +1,8 @@
 import type { Task, TaskOf } from '../../core/plan.js';
 import type { ActionModule } from './action.js';
 import { apps } from './apps.js';
+import { ask } from './ask.js';
+import { handback } from './handback.js';
 import { install } from './install.js';
 import { intent, openUrl } from './intent.js';
 import { key } from './key.js';
@@ -17,7 +19,9 @@ import { wait } from './wait.js';
 /** An action that is defined in `core` and missing here does not compile. */
 export const MODULES: { [Type in Task['type']]: ActionModule<TaskOf<Type>, unknown> } = {
   apps,
+  ask,
   back: key,
+  handback,
   home: key,
   install,
   intent,

@@ -1,11 +1,13 @@
 import type { ActionOf, Selector } from '../../core/actions.js';
-import { confine } from '../../core/confine.js';
+import { scrollRisk } from '../../core/approval.js';
 import { FabricError } from '../../core/errors.js';
 import type { Layout } from '../../core/screen/model.js';
 import { describeTarget, isPresent } from '../../core/screen/targets.js';
 import { OPPOSITE, strokeAcross } from '../../core/strokes.js';
 import { findTarget } from '../confinement/find-target.js';
+import { refuseTouchOnHidden } from '../confinement/guard-hidden-fields.js';
 import { afterInput, performInput } from '../confinement/perform-input.js';
+import { confineScreen } from '../confinement/read-screen.js';
 import type { ActionModule, InputEffect } from './action.js';
 
 // The finger is slow, so that the list does not fling past what it should reveal.
@@ -19,13 +21,15 @@ export const scroll: ActionModule<ActionOf<'scroll'>, InputEffect & { until?: Se
     const { layout, foreground } = screen;
     if (until && isPresent(layout, until, null)) return { outcome: { foreground } };
     const path = strokeAcross(layout, found.bounds, OPPOSITE[direction]);
+    context.notes.risk = scrollRisk(found.node, path);
+    if (context.notes.risk !== 'safe') refuseTouchOnHidden(context, layout, path.from, null);
     return { effect: { input: { type: 'swipe', ...path, durationMs }, before: foreground, until, layout } };
   },
 
   async execute(context, { until, layout, ...effect }, fences) {
     const outcome = await performInput(context, effect, fences);
     if (!until || !('foreground' in outcome)) return outcome;
-    const after = confine(await afterInput(context.phone.read({ settled: true })), context.session.caveats);
+    const after = confineScreen(context, await afterInput(context.phone.read({ settled: true })));
     if (isPresent(after.layout, until, null)) return outcome;
     const atEnd = JSON.stringify(after.layout) === JSON.stringify(layout);
     if (!atEnd && context.repeats + 1 < MAX_SWIPES) return { ...outcome, again: true };

@@ -7,5 +7,8 @@ export const start: ActionModule<TaskOf<'start'>, { apps: string[] | 'any' }> = 
     draft.target = device_id;
     return { effect: { apps: allowsAnyApp(caveats) ? 'any' : caveats.phone_allowed_apps } };
   },
-  execute: async ({ phone }, { apps }, fences) => ({ foreground: await phone.beginLease(apps, fences.admitted) }),
+  async execute({ phone }, { apps }, fences) {
+    const foreground = await phone.beginLease(apps, fences.admitted);
+    return { foreground };
+  },
 };

@@ -3,6 +3,7 @@ import type { Point } from '../../core/screen/model.js';
 import { describeTarget, scalePoint } from '../../core/screen/targets.js';
 import { startsAtEdge, strokeAcross } from '../../core/strokes.js';
 import { findTarget } from '../confinement/find-target.js';
+import { refuseTouchOnHidden } from '../confinement/guard-hidden-fields.js';
 import { performInput } from '../confinement/perform-input.js';
 import type { ActionModule } from './action.js';
 
@@ -19,6 +20,7 @@ export const swipe: ActionModule<ActionOf<'swipe'>> = {
     const { layout, foreground: before } = screen;
     if (!to) {
       const path = strokeAcross(layout, found.bounds, direction as Direction);
+      refuseTouchOnHidden(context, layout, path.from, null);
       return { effect: { input: { type: 'swipe', ...path, durationMs }, before } };
     }
     const end = scalePoint(layout, pointOf(to), of);

@@ -1,4 +1,5 @@
 import { FabricError } from '../../core/errors.js';
+import { maskSecrets } from '../../core/hidden-fields.js';
 import type { StepOutcome } from '../../core/step.js';
 import type { StepContext } from '../actions/action.js';
 import type { Fence } from '../devices/phone.js';
@@ -10,11 +11,16 @@ export class CrashInFront extends Error {
   }
 }
 
-export function crashed(app: string, log: string | null): StepOutcome {
+export function crashed({ notes }: StepContext, app: string, log: string | null): StepOutcome {
   const message = `${app} crashed or stopped responding. Its log is in details.log. Launch it again to go on.`;
-  return { failure: new FabricError('app_crashed', message, { package: app, log: log ?? '' }).toFailure() };
+  return {
+    failure: new FabricError('app_crashed', message, {
+      package: app,
+      log: maskSecrets(notes.hidden, log ?? ''),
+    }).toFailure(),
+  };
 }
 
-export async function reportCrash({ phone }: StepContext, app: string, fence: Fence): Promise<StepOutcome> {
-  return crashed(app, await phone.takeCrash(app, fence));
+export async function reportCrash(context: StepContext, app: string, fence: Fence): Promise<StepOutcome> {
+  return crashed(context, app, await context.phone.takeCrash(app, fence));
 }

@@ -1,7 +1,9 @@
-import type { Target } from '../../core/actions.js';
+import type { PointTarget, Target } from '../../core/actions.js';
 import { shortId } from '../../core/screen/labels.js';
-import { isPoint, type Purpose, type Resolved, resolveTarget } from '../../core/screen/targets.js';
+import type { Layout } from '../../core/screen/model.js';
+import { isPoint, type Purpose, type Resolved, resolveTarget, scalePoint } from '../../core/screen/targets.js';
 import type { StepContext } from '../actions/action.js';
+import { refuseTouchOnHidden } from './guard-hidden-fields.js';
 import { readScreen } from './read-screen.js';
 
 // An id of this form was compiled into the app, so it cannot hold typed text.
@@ -19,10 +21,14 @@ export async function findTarget(context: StepContext, target: Target | undefine
   const iconsOnly = presses && withheld && foreground.role === 'launcher';
   let found: Resolved | undefined;
   try {
-    found = resolveTarget(layout, target, { purpose, refs });
+    const anywhere = context.byOwner && isPoint(target) && purpose !== 'type';
+    found = anywhere ? bareHit(layout, target) : resolveTarget(layout, target, { purpose, refs });
+    context.notes.found = found;
     draft.target = auditedLabel(context, found);
     const app = (presses && found.opens) || found.package;
     if (app !== foreground.package) declare({ apps: [app] });
+    if (purpose !== 'type' && !(purpose === 'scroll' && found.node?.scrollable && !found.node.editable))
+      refuseTouchOnHidden(context, layout, found.at, presses ? found.node : null);
     return { screen, found };
   } finally {
     if (iconsOnly && !found?.opens) declare({ apps: [foreground.package] });
@@ -34,4 +40,10 @@ function auditedLabel({ mask }: StepContext, { label, node }: Resolved): string 
   const masked = mask(label);
   const id = node?.resourceId ?? '';
   return masked !== label && COMPILED_ID.test(id) ? `${masked} (${shortId(id)})` : masked;
+}
+
+/** An owner's finger goes where it is put, on a keyboard or a system bar too. */
+function bareHit(layout: Layout, point: PointTarget): Resolved {
+  const bounds = { left: 0, top: 0, right: layout.width, bottom: layout.height };
+  return { at: scalePoint(layout, point, point.of), bounds, node: null, package: 'android', label: '', focused: false };
 }

@@ -65,12 +65,13 @@ function appActedOn({ input, before }: InputEffect): string | null {
   return before.role === 'launcher' ? null : appInFront(before);
 }
 
-async function findCrash({ phone, session }: StepContext, app: string | null, after: Foreground, fences: Fences) {
+async function findCrash(context: StepContext, app: string | null, after: Foreground, fences: Fences) {
+  const { phone, session } = context;
   const dialogAbout = after.role === 'crash_dialog' ? after.about : undefined;
   const suspect = dialogAbout ?? (appInFront(after) === app ? null : app);
   if (suspect === null || !allowsApp(session.caveats, suspect)) return undefined;
   const log = await phone.takeCrash(suspect, fences.fresh());
-  return log !== null || dialogAbout ? crashed(suspect, log) : undefined;
+  return log !== null || dialogAbout ? crashed(context, suspect, log) : undefined;
 }
 
 async function backOut({ phone, session }: StepContext, input: Input, fences: Fences): Promise<void> {

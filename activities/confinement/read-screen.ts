@@ -1,22 +1,37 @@
 import { appDenial } from '../../core/caveats.js';
-import { appInFront, type Confined, confine, mayBeInFront } from '../../core/confine.js';
-import type { Foreground } from '../../core/screen/model.js';
-import type { StepContext } from '../actions/action.js';
+import { appInFront, confine, mayBeInFront } from '../../core/confine.js';
+import { fieldsOf, hide, isFilled, maskHidden, updateHidden } from '../../core/hidden-fields.js';
+import type { Foreground, Screen } from '../../core/screen/model.js';
+import type { ConfinedScreen, StepContext } from '../actions/action.js';
 import { CrashInFront } from './crashes.js';
 
-export interface ConfinedScreen extends Confined {
-  foreground: Foreground;
-}
-
-/** Every read for an agent comes through here. It gives a fresh screen with only what the lease may see, or a denial. */
+/** Gives a fresh screen with only what the lease may see, or a denial. */
 export async function readScreen(context: StepContext, options?: { settled?: boolean }): Promise<ConfinedScreen> {
   const screen = await context.phone.read(options);
   checkForeground(context, screen.foreground);
-  return { foreground: screen.foreground, ...confine(screen, context.session.caveats) };
+  context.notes.screen = confineScreen(context, screen);
+  return context.notes.screen;
 }
 
-export function checkForeground({ session: { caveats }, declare }: StepContext, foreground: Foreground): void {
+/** Every read passes through here before anything is matched against it. */
+export function confineScreen({ session, notes, byOwner }: StepContext, screen: Screen): ConfinedScreen {
+  const { foreground } = screen;
+  const { layout, withheld } = confine(screen, session.caveats);
+  if (!byOwner) {
+    notes.hidden = updateHidden(notes.hidden, layout);
+    return { foreground, withheld, ...maskHidden(notes.hidden, layout) };
+  }
+  // The owner may type on the phone's own keyboard, so whatever the agent did not put in a field is taken for theirs.
+  for (const field of fieldsOf(layout).filter(isFilled)) {
+    const byAgent = notes.typed.fields.some(({ app, text }) => app === field.package && text === field.text);
+    if (!byAgent) notes.hidden = hide(notes.hidden, field, { untilEmpty: !field.password });
+  }
+  return { foreground, withheld, layout, blanked: [] };
+}
+
+export function checkForeground({ session: { caveats }, declare, notes }: StepContext, foreground: Foreground): void {
   if (!mayBeInFront(caveats, foreground)) throw appDenial(caveats, appInFront(foreground));
   if (foreground.role === 'permission_dialog') declare({ needs: ['phone.grant'] });
   if (foreground.role === 'crash_dialog' && foreground.about) throw new CrashInFront(foreground.about);
+  notes.foreground = foreground;
 }

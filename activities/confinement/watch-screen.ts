@@ -1,14 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { endReasonOf } from '../../core/admission.js';
+import { obstacleTo } from '../../core/admission.js';
 import { permissionDenial } from '../../core/checks.js';
 import { Denial } from '../../core/errors.js';
-import { sessionEnded } from '../../core/lifecycle.js';
 import type { StepOutcome } from '../../core/step.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { readSessionState } from '../../store/session-state.js';
-import type { Fences, StepContext } from '../actions/action.js';
+import type { ConfinedScreen, Fences, StepContext } from '../actions/action.js';
 import { CrashInFront, reportCrash } from './crashes.js';
-import { type ConfinedScreen, readScreen } from './read-screen.js';
+import { readScreen } from './read-screen.js';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 400;
@@ -58,8 +57,11 @@ async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): P
     if (!session) continue;
     // Running out of budget does not stop this step, which is paid for.
     const paidFor = session.end_reason === 'token_exhausted' && !session.interrupted;
-    const ended = endReasonOf(paidFor ? { ...session, end_reason: null } : session);
-    const failure = ended ? sessionEnded(ended) : permissionDenial(session, context.mode);
+    const obstacle = obstacleTo(
+      paidFor ? { ...session, end_reason: null } : session,
+      context.byOwner ? session.owner : undefined,
+    );
+    const failure = obstacle ?? (!context.byOwner && permissionDenial(session, context.mode));
     if (failure) throw failure;
   }
 }

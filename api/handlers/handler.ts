@@ -13,7 +13,7 @@ export interface Services {
 }
 
 /** A call that has been authenticated and validated. */
-export interface Request<Input = unknown> extends Services, Pick<Call, 'idempotencyKey' | 'apk'> {
+export interface Request<Input = unknown> extends Services, Pick<Call, 'idempotencyKey' | 'apk' | 'signal'> {
   requestId: string;
   caller: Caller;
   /** Where a brake makes its change, once `store` has shown that the caller may. */

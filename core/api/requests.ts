@@ -1,8 +1,9 @@
 import * as z from 'zod';
-import { actionSchema, MAX_BATCH_STEPS, screenFormat } from '../actions.js';
+import { actionSchema, callOptions, MAX_BATCH_STEPS, screenFormat } from '../actions.js';
 import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { count, packageName, principalId, shortName, text } from '../fields.js';
 import { SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
+import { REQUEST_STATUSES } from '../owner-requests.js';
 
 /** What the API accepts. Every object is strict, so that a typo is an error and never a looser grant. */
 
@@ -41,7 +42,7 @@ export const start = z.strictObject({
 
 export const batch = z.strictObject({
   steps: z.array(actionSchema).min(1).max(MAX_BATCH_STEPS),
-  observe: screenFormat.optional(),
+  ...callOptions,
 });
 
 export const stop = z.strictObject({
@@ -101,6 +102,37 @@ export const tokenFilter = page.extend({
   roots: queryFlag.optional().describe('Only tokens without a parent'),
 });
 
+export const requestFilter = page.extend({
+  status: z.enum(REQUEST_STATUSES).optional(),
+  session: z.uuid().optional(),
+  owner: principalId.optional().describe('For an admin'),
+});
+
+export const stepPath = z.strictObject({ seq: queryCount(1, 2_000_000_000) });
+export const answer = z.strictObject({ text: text(4000).min(1) });
+export const noteForAgent = z.strictObject({
+  message: text(1000).min(1).optional().describe('The agent is given this'),
+});
+
+export const putSecret = z
+  .strictObject({
+    value: text(1000)
+      .min(1)
+      .regex(/^\P{Cc}*$/u, 'must be one line, with no tabs')
+      .optional(),
+    totp: text(1000)
+      .min(1)
+      .optional()
+      .describe('The key that the site shows, or the otpauth:// address in its QR code'),
+    apps: z.array(packageName).min(1).max(20).describe('The only apps in which it may be typed'),
+    field: z.enum(['password', 'any']).optional().describe('Default: password for a value, any for a TOTP'),
+  })
+  .refine((it) => (it.value === undefined) !== (it.totp === undefined), {
+    path: ['value'],
+    message: 'give either value or totp',
+  });
+
+export type RequestFilter = z.infer<typeof requestFilter>;
 export type Mint = z.infer<typeof mint>;
 export type Attenuate = z.infer<typeof attenuate>;
 export type Start = z.infer<typeof start>;

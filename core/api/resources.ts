@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { ERROR_STATUS, type ErrorCode } from '../errors.js';
 import { END_REASONS, SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
+import { REQUEST_KINDS, REQUEST_STATUSES } from '../owner-requests.js';
 import type { TreeNode } from '../screen/view.js';
 import { STOPPER_ROLES } from '../stopping.js';
 
@@ -58,6 +59,7 @@ export const auditRow = z.object({
   detail: z.string().nullable(),
   at: time,
   request_id: z.string().nullable(),
+  actor: z.string().nullable().describe('The owner, on a step taken in a takeover'),
 });
 
 export const session = z.object({
@@ -78,6 +80,8 @@ export const session = z.object({
   started_at: time,
   expires_at: time,
   ended_at: time.nullable(),
+  taken_over_at: time.nullable().describe('Set while the owner has the phone'),
+  pending_request_id: z.string().nullable().describe('The request that is waiting for the owner'),
   steps: whole,
   last_step: auditRow.nullable(),
   denials: whole,
@@ -107,11 +111,14 @@ export const stepResult = z.object({
   screen: z.string(),
   budget_remaining: whole,
   actions_remaining: whole.nullable(),
+  answer: z.string().optional().describe("For an ask: the owner's answer"),
 });
+
+const screenshot = z.object({ mime_type: z.string(), data: z.string(), width: whole, height: whole });
 
 export const observation = stepResult.extend({
   tree: z.union([z.string(), treeNode]),
-  screenshot: z.object({ mime_type: z.string(), data: z.string(), width: whole, height: whole }).optional(),
+  screenshot: screenshot.optional(),
   screenshot_blocked: z.literal(true).optional(),
   screenshot_blocked_reason: z.string().optional(),
   notice: z.string().optional().describe('Present when parts of the screen are withheld'),
@@ -137,6 +144,10 @@ export const startedSession = session.extend({
 
 export const appList = stepResult.extend({
   apps: z.array(z.object({ package: z.string(), name: z.string().optional() })),
+  secrets: z
+    .array(z.object({ name: z.string(), apps: z.array(z.string()) }))
+    .optional()
+    .describe('The secrets that may be typed, and where'),
 });
 
 export const lastScreen = z.object({
@@ -147,6 +158,53 @@ export const lastScreen = z.object({
   width: whole,
   height: whole,
   tree: treeNode,
+});
+
+export const stepScreen = lastScreen.omit({ seq: true, at: true }).extend({
+  text: z.string().describe('The tree in the text format'),
+  mark: z
+    .object({
+      at: z.object({ x: z.number(), y: z.number() }),
+      bounds: z.array(z.number()).describe('Left, top, right, bottom'),
+    })
+    .nullable()
+    .describe('Where the input lands, and the control there'),
+  screenshot: screenshot.optional(),
+});
+
+export const recordedStep = z.object({
+  action: z.looseObject({ type: z.string() }).nullable().describe('As the agent sent it, less any password'),
+  target: z.string().nullable().describe("The control's label"),
+  screen: stepScreen.nullable().describe('Just before the step'),
+});
+
+export const ownerRequest = z.object({
+  id: z.string(),
+  session_id: z.string(),
+  owner: z.string(),
+  agent: z.string(),
+  device_id: z.string(),
+  kind: z.enum(REQUEST_KINDS),
+  status: z.enum(REQUEST_STATUSES),
+  seq: whole.describe('The step that opened it'),
+  ...recordedStep.shape,
+  message: z.string().nullable().describe("The agent's own words, on a question or a call for a takeover"),
+  typed: z
+    .array(z.object({ field: z.string(), text: z.string().nullable(), secret: z.string().optional() }))
+    .describe('What the session has typed in that app, oldest first. A password has no text'),
+  reply: z.string().nullable().describe('The answer, or the message sent with a denial'),
+  created_at: time,
+  expires_at: time,
+  decided_at: time.nullable(),
+  decided_by: z.string().nullable(),
+});
+
+export const secret = z.object({
+  name: z.string(),
+  kind: z.enum(['value', 'totp']),
+  apps: z.array(z.string()),
+  field: z.enum(['password', 'any']),
+  updated_at: time,
 });
 
 export const device = z.object({
@@ -186,7 +244,7 @@ export const authorityRecord = z.object({
 
 export const lifecycleEvent = z.object({
   id: z.string(),
-  type: z.enum(['PhoneSessionStarted', 'PhoneSessionEnded']),
+  type: z.enum(['PhoneSessionStarted', 'PhoneSessionEnded', 'PhoneRequestOpened', 'PhoneRequestClosed']),
   at: time,
   session_id: z.string(),
   token_id: z.string(),
@@ -195,6 +253,9 @@ export const lifecycleEvent = z.object({
   device_id: z.string(),
   status: z.enum(SESSION_STATUSES),
   end_reason: z.enum(END_REASONS).nullable(),
+  request_id: z.string().optional(),
+  request_kind: z.enum(REQUEST_KINDS).optional(),
+  request_status: z.enum(REQUEST_STATUSES).optional(),
 });
 
 export const verification = z.object({
@@ -223,3 +284,7 @@ export type Pool = z.infer<typeof pool>;
 export type AuthorityRecord = z.infer<typeof authorityRecord>;
 export type LifecycleEvent = z.infer<typeof lifecycleEvent>;
 export type Verification = z.infer<typeof verification>;
+export type StepScreen = z.infer<typeof stepScreen>;
+export type RecordedStep = z.infer<typeof recordedStep>;
+export type OwnerRequest = z.infer<typeof ownerRequest>;
+export type Secret = z.infer<typeof secret>;

@@ -7,7 +7,7 @@ export const API_PREFIX = '/api/v1';
 
 export interface Route {
   method: 'GET' | 'POST' | 'PUT' | 'DELETE';
-  /** Under API_PREFIX. The only parameter is `{id}`. */
+  /** Under API_PREFIX. Any parameter besides `{id}` is a field of the input. */
   path: string;
   summary: string;
   /**
@@ -17,6 +17,8 @@ export interface Route {
    * - `admin` needs the own JWT of a principal with platform.admin.
    */
   caller: 'agent' | 'anyone' | 'owner' | 'admin';
+  /** Speaks for a person, so it refuses a call that carries a capability token. */
+  personal?: true;
   /** `{id}` is a name, taken as written. Otherwise it is a UUID, in either case. */
   named?: true;
   /** The query of a GET, otherwise the JSON body. */
@@ -35,7 +37,9 @@ export interface Route {
   stream?: 'apk' | 'events';
 }
 
-type Traits = Partial<Pick<Route, 'status' | 'named' | 'needsEnabled' | 'step' | 'idempotent' | 'brake' | 'stream'>>;
+type Traits = Partial<
+  Pick<Route, 'status' | 'named' | 'personal' | 'needsEnabled' | 'step' | 'idempotent' | 'brake' | 'stream'>
+>;
 
 const routeFor =
   (caller: Route['caller']) =>
@@ -65,6 +69,8 @@ const revoked = ended.extend({ tokens_revoked: z.number().int() });
 
 const created = { status: 201 } as const;
 const named = { named: true } as const;
+const personal = { personal: true } as const;
+const secrets = z.object({ secrets: z.array(resource.secret) });
 const brake = { brake: true } as const;
 const live = { needsEnabled: true } as const;
 const step = { ...live, step: true } as const;
@@ -83,9 +89,9 @@ export const ROUTES = {
   revoke: anyone('POST /tokens/{id}/revoke', 'Revoke a token and its descendants, and end their sessions', request.stop, revoked, brake),
 
   start: agent('POST /phone/sessions', 'Lease a phone', request.start, resource.startedSession, { ...once, ...created }),
-  act: agent('POST /phone/sessions/{id}/act', 'Take one action', actSchema, resource.actResult, once),
-  batch: agent('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
-  observe: agent('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, step),
+  act: anyone('POST /phone/sessions/{id}/act', 'Take one action', actSchema, resource.actResult, once),
+  batch: anyone('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
+  observe: anyone('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, step),
   apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, step),
   end: anyone('POST /phone/sessions/{id}/end', 'End a session', request.stop, resource.session, brake),
   mine: agent('GET /phone/sessions/mine', "List the calling agent's sessions", request.sessionFilter, sessions, live),
@@ -98,6 +104,18 @@ export const ROUTES = {
   keptDevices: owner('GET /phone/devices', 'List the phones kept for the caller', nothing, z.object({ devices: z.array(resource.device) })),
   giveUpDevice: owner('POST /phone/devices/{id}/release', 'Give up a persistent phone', nothing, resource.device, named),
   authority: owner('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.page, pageOf({ records: z.array(resource.authorityRecord) })),
+
+  listRequests: owner('GET /phone/requests', 'List what agents have asked of their owners, newest first', request.requestFilter, pageOf({ requests: z.array(resource.ownerRequest) }), personal),
+  getRequest: owner('GET /phone/requests/{id}', 'Read a request, with its picture', nothing, resource.ownerRequest, personal),
+  approve: owner('POST /phone/requests/{id}/approve', 'Let the held step run once, on that screen; for the owner alone', nothing, resource.ownerRequest, personal),
+  answer: owner('POST /phone/requests/{id}/answer', "Answer an agent's question; for the owner alone", request.answer, resource.ownerRequest, personal),
+  deny: owner('POST /phone/requests/{id}/deny', 'Refuse a request', request.noteForAgent, resource.ownerRequest, personal),
+  takeover: owner('POST /phone/sessions/{id}/takeover', 'Take the phone from its agent; for the owner alone', nothing, resource.session, personal),
+  handback: owner('POST /phone/sessions/{id}/handback', 'Hand the phone back to its agent', request.noteForAgent, resource.session, { ...personal, ...step }),
+  stepScreen: owner('GET /phone/sessions/{id}/steps/{seq}/screen', "Read a recorded step's screen", request.stepPath, resource.recordedStep, personal),
+  putSecret: owner('PUT /secrets/{id}', 'Store a password or a TOTP key under a name; no route returns it', request.putSecret, resource.secret, { ...named, ...personal }),
+  listSecrets: owner('GET /secrets', "List the owner's secrets: names and rules only", nothing, secrets, personal),
+  removeSecret: owner('DELETE /secrets/{id}', 'Remove a secret', nothing, secrets, { ...named, ...personal }),
 
   listPrincipals: admin('GET /admin/principals', 'List principals', request.page, pageOf({ principals: z.array(resource.principal) })),
   getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal, named),
@@ -131,6 +149,8 @@ export interface Call {
   idempotencyKey?: string;
   /** The body of an upload. */
   apk?: AsyncIterable<Uint8Array>;
+  /** Aborted when the caller no longer waits for the answer. */
+  signal?: AbortSignal;
 }
 
 export interface Reply {

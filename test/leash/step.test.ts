@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { maskTyped, privatePartsOf, rememberTyped } from '../../core/typed-text.js';
+import { maskTyped, NOTHING_TYPED, privatePartsOf, rememberTyped } from '../../core/typed-text.js';
 import { COUNTER, delegate, NOTES, open, refusal, reset, start, tap } from '../support/agent.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
@@ -28,13 +28,13 @@ describe('typed text', () => {
       'shop.test/find: [typed text]',
     ],
   ])('%j in %j is audited as %j', (texts, label, audited) => {
-    expect(maskTyped(rememberTyped([], texts), label)).toBe(audited);
+    expect(maskTyped(rememberTyped(NOTHING_TYPED, texts), label)).toBe(audited);
   });
 
   it('is bounded for a session', () => {
     const texts = Array.from({ length: 21 }, (_, n) => `${n}:`.padEnd(10_000, 'x'));
-    expect(rememberTyped([], texts.slice(1))).toHaveLength(20);
-    expect(() => rememberTyped([], texts)).toThrow('200000 characters');
+    expect(rememberTyped(NOTHING_TYPED, texts.slice(1)).pieces).toHaveLength(20);
+    expect(() => rememberTyped(NOTHING_TYPED, texts)).toThrow('200000 characters');
   });
 
   it('stays out of the trail as a saved title, in a selector, and as part of a URL', async () => {

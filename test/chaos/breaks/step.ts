@@ -60,8 +60,8 @@ export const STEP_BREAKS: Record<string, Break> = {
     // A worker that replays a run then asks for another activity than the one in its history.
     patches: [
       patchIn('dist/workflow-bundle.js')(
-        'let progress = await advance(',
-        'let progress = await (_temporalio_workflow__WEBPACK_IMPORTED_MODULE_0__.workflowInfo().unsafe.isReplaying ? advanceLong : advance)(',
+        'let [run, mayWait] = [advance, true];',
+        'let [run, mayWait] = [_temporalio_workflow__WEBPACK_IMPORTED_MODULE_0__.workflowInfo().unsafe.isReplaying ? advanceLong : advance, true];',
       ),
     ],
     faults: ['kill-worker'],
