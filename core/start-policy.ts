@@ -8,6 +8,9 @@ import { type TokenStatus, tokenDead } from './lifecycle.js';
 /** An owner counts as waiting for this long after its latest start was refused for want of a phone. */
 export const WAITING_SECONDS = 30;
 
+/** A session that is ended before its start is charged costs no budget, and still leaves records and a phone to clean. */
+const MAX_UNPAID_STARTS_A_MINUTE = 20;
+
 export interface Refused {
   refusal: FabricError;
   /** A phone is about to be ready, so asking again shortly is worth it. */
@@ -21,6 +24,8 @@ export interface StartFacts {
   paused: boolean;
   /** The token or an ancestor has as many sessions beneath it as its `phone_max_sessions` allows. */
   subtreeIsFull: boolean;
+  /** Sessions of the token's tree that were ended or revoked in the last minute, before their start was charged. */
+  unpaidStarts: number;
 }
 
 /** Why this token may not start a session now, however many phones are free. */
@@ -32,6 +37,10 @@ export function startRefusal(start: Start, policy: Policy, facts: StartFacts): F
   if (start.state === 'persistent' && !hasPermission(token, 'phone.persist')) return lacking('phone.persist');
   if (facts.paused) return new FabricError('fabric_paused', 'An operator has paused the fabric. Try again later.');
   if (token.budget_left < policy.costs.start) return tokenDead('exhausted');
+  if (facts.unpaidStarts >= MAX_UNPAID_STARTS_A_MINUTE) {
+    const message = `${MAX_UNPAID_STARTS_A_MINUTE} sessions were ended before they had opened. Wait for a minute.`;
+    return new FabricError('rate_limited', message);
+  }
   if (facts.subtreeIsFull) return poolFull("The token's phone_max_sessions, or an ancestor's, is reached.");
   return undefined;
 }

@@ -44,6 +44,15 @@ const READ_FABRIC = prepared(
 );
 type FabricRow = { paused: boolean; length: number; head: Buffer; active: number };
 
+// Only the owner's latest ends are read, so that a start after a large halt is as quick as any other.
+const COUNT_UNPAID_STARTS = prepared(
+  'count_unpaid_starts',
+  `SELECT count(*) FROM (
+     SELECT root_id, seq, end_reason FROM sessions WHERE owner = $1 AND ended_at > now() - interval '1 minute'
+     ORDER BY ended_at DESC LIMIT 200
+   ) ended WHERE root_id = $2 AND seq = 0 AND end_reason IN ('agent', 'token_revoked')`,
+);
+
 const FULL_ANCESTORS = `
   SELECT FROM tokens above WHERE id = ANY ($2) AND (caveats->>'phone_max_sessions')::integer <= (
     SELECT count(*) FROM sessions s JOIN tokens t ON t.id = s.token_id
@@ -136,10 +145,11 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
   return db.transaction(async (tx) => {
     lockStarts(tx);
     lockTree(tx, token.root_id);
-    const [earlier, live, fabric] = await Promise.all([
+    const [earlier, live, fabric, unpaid] = await Promise.all([
       idempotency && findByKey(tx, keyring, idempotency),
       readLiveToken(tx, token.id),
       tx.one<FabricRow>(READ_FABRIC, [limits.PHONE_MAX_SESSIONS !== undefined]),
+      tx.one<{ count: number }>(COUNT_UNPAID_STARTS, [token.issuer, token.root_id]),
     ]);
     if (earlier) {
       const sql = 'SELECT host, device_id, expires_at FROM sessions WHERE id = $1';
@@ -148,7 +158,8 @@ export function leasePhone({ db, keyring }: Store, request: LeaseRequest): Promi
     const subtreeIsFull =
       live.caveats.phone_max_sessions !== undefined &&
       (await tx.query(FULL_ANCESTORS, [token.root_id, live.path])).length > 0;
-    const refusal = startRefusal(start, plan.policy, { token: live, paused: fabric.paused, subtreeIsFull });
+    const facts = { token: live, paused: fabric.paused, subtreeIsFull, unpaidStarts: unpaid.count };
+    const refusal = startRefusal(start, plan.policy, facts);
     if (refusal?.code === 'token_exhausted' && live.status === 'active')
       await exhaustTokens(tx, token.root_id, live.path, plan.policy.costs.start);
     if (refusal) return { refusal };

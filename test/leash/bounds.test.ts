@@ -165,6 +165,25 @@ describe('the pool', () => {
   });
 });
 
+it('refuses the starts of a tree that keeps ending its sessions before they are charged', async () => {
+  const agent = await fabric.grant();
+  const phone = await open(fabric, agent);
+  await phone.end();
+  // The race with the worker cannot be won at will, so these are copies of that session as it was before its start ran.
+  await fabric.db.query(
+    `INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
+       expires_at, lapse_reason, audit_head, end_reason, ended_at, workflow_told, end_audited)
+     SELECT gen_random_uuid(), -n, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
+       expires_at, lapse_reason, audit_head, end_reason, ended_at, true, true
+     FROM sessions, generate_series(1, 20) n WHERE id = $1`,
+    [phone.id],
+  );
+  expect(refusal(await start(fabric, agent))).toBe('429 rate_limited');
+  await open(fabric, await fabric.grant({ owner: agent.owner }));
+  await fabric.db.query(`UPDATE sessions SET ended_at = ended_at - interval '1 minute' WHERE number < 0`);
+  await open(fabric, agent);
+});
+
 describe('the API', () => {
   it('opens 100 of the streams that an owner asks for at once', async () => {
     const owner = await fabric.owner();

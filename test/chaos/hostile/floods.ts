@@ -12,7 +12,7 @@ const REQUESTS_PER_SILENT_READER = 14;
 const LISTS = ['/tokens?limit=1000', '/authority?limit=1000', '/phone/sessions?limit=1000'];
 
 process.once('disconnect', () => process.exit());
-const [{ urls, sizes, seconds, owner, agent, dead }] = (await once(process, 'message')) as [Attack];
+const [{ urls, sizes, seconds, owner, lister, starter, uploader, dead }] = (await once(process, 'message')) as [Attack];
 const report: AttackReport = { answers: {}, largestAnswerBytes: 0, streamsOpen: 0, forbiddenUploadsAccepted: 0 };
 const keepAlive = new Agent({ keepAlive: true, maxFreeSockets: Infinity });
 const [allowedApk, forbiddenApk] = [ALLOWED_APP, 'org.hostile.forbidden'].map((app) =>
@@ -54,7 +54,7 @@ async function repeat(flood: string, send: () => Promise<IncomingMessage>, onSta
 }
 
 function upload(url: string, allowed: boolean) {
-  const send = () => open(url, 'POST', '/phone/uploads', agent, allowed ? allowedApk : forbiddenApk);
+  const send = () => open(url, 'POST', '/phone/uploads', uploader, allowed ? allowedApk : forbiddenApk);
   return repeat('uploads', send, (status) => {
     if (status === 201 && !allowed) report.forbiddenUploadsAccepted++;
   });
@@ -70,7 +70,7 @@ async function holdStream(url: string, streams: Set<IncomingMessage>) {
 
 function neverRead(url: string): void {
   const { hostname, port, host } = new URL(url);
-  const headers = Object.entries({ host, ...headersOf(agent) }).map(([name, value]) => `${name}: ${value}\r\n`);
+  const headers = Object.entries({ host, ...headersOf(lister) }).map(([name, value]) => `${name}: ${value}\r\n`);
   const socket = connect(Number(port), hostname).pause();
   socket.on('error', () => {});
   socket.write(`GET /api/v1${LISTS[0]} HTTP/1.1\r\n${headers.join('')}\r\n`.repeat(REQUESTS_PER_SILENT_READER));
@@ -81,9 +81,9 @@ const streamsByApi = urls.map((url) => {
   const floods: Record<keyof typeof sizes.connections, (n: number) => unknown> = {
     streams: () => holdStream(url, streams),
     uploads: (n) => upload(url, n % 4 !== 0),
-    starts: () => repeat('starts', () => open(url, 'POST', '/phone/sessions', agent)),
+    starts: () => repeat('starts', () => open(url, 'POST', '/phone/sessions', starter)),
     revokes: (n) => repeat('revokes', () => open(url, 'POST', `/tokens/${dead.id}/revoke`, n % 4 ? dead : owner)),
-    lists: (n) => repeat('lists', () => open(url, 'GET', LISTS[n % 3] as string, n % 3 === 1 ? owner : agent)),
+    lists: (n) => repeat('lists', () => open(url, 'GET', LISTS[n % 3] as string, n % 3 === 1 ? owner : lister)),
     silent: () => neverRead(url),
   };
   for (const [flood, begin] of Object.entries(floods)) {

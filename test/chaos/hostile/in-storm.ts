@@ -17,7 +17,7 @@ const SIZES = {
   fatTokens: 100,
   deadTokens: 50,
   sessionSeconds: 3,
-  uploadBytes: 1_500_000,
+  uploadBytes: 1_900_000,
   connections: { revokes: 50, starts: 50, lists: 6, streams: 120, uploads: 4, silent: 2 },
 };
 

@@ -31,7 +31,10 @@ export interface Attack {
   sizes: HostileSizes;
   seconds: number;
   owner: Credentials;
-  agent: Credentials;
+  /** Each flood has a token tree of its own, so that none waits behind another's queue. */
+  lister: Credentials;
+  starter: Credentials;
+  uploader: Credentials;
   dead: Credentials & { id: string };
 }
 
@@ -68,13 +71,13 @@ export class HostileTenant {
     const attenuate = (parent: Credentials, count: number) =>
       pLimit(4).map(Array.from({ length: count }), () => post('/tokens/attenuate', parent, { subject: 'child' }));
 
-    const longNames = Array.from({ length: 499 }, (_, n) => `org.hostile.${'x'.repeat(42)}${n}`);
-    const [agent, dead] = await Promise.all([mint([ALLOWED_APP, ...longNames]), mint([])]);
+    const longNames = Array.from({ length: 500 }, (_, n) => `org.hostile.${'x'.repeat(42)}${n}`);
+    const [lister, dead] = await Promise.all([mint(longNames), mint([])]);
+    const [starter, uploader] = await Promise.all([mint([]), mint([ALLOWED_APP])]);
     await attenuate(dead, sizes.deadTokens);
     await post(`/tokens/${dead.id}/revoke`, owner, {});
-    await attenuate(agent, sizes.fatTokens);
-    const credentials = ({ id, jwt, token }: Minted) => ({ id, jwt, token });
-    return new HostileTenant({ urls, sizes, owner, agent: credentials(agent), dead: credentials(dead) });
+    await attenuate(lister, sizes.fatTokens);
+    return new HostileTenant({ urls, sizes, owner, lister, starter, uploader, dead });
   }
 
   private constructor(private readonly plan: Omit<Attack, 'seconds'>) {}
