@@ -6,7 +6,7 @@ import type { StepFacts } from '../core/caveats.js';
 import { appInFront } from '../core/confine.js';
 import { Denial, type ErrorCode, FabricError, outcomeUnknown } from '../core/errors.js';
 import type { Hold } from '../core/owner-requests.js';
-import { type Task, traitsOf } from '../core/plan.js';
+import { readsFirst, type Task, traitsOf } from '../core/plan.js';
 import { describeTarget } from '../core/screen/targets.js';
 import type { AuditDraft, PreparedStep, StepOutcome } from '../core/step.js';
 import { maskTyped, rememberTyped } from '../core/typed-text.js';
@@ -171,7 +171,7 @@ export class Step {
       },
       session: actingSession(command),
       phone: await phones.leased(command.session),
-      lookFollows: plan.tasks[this.command.results.length + 1]?.type === 'observe',
+      readFollows: readsFirst(plan.tasks[this.command.results.length + 1]),
       declare: (facts) => this.declare(facts),
       mask: (label) => maskTyped(notes.typed, label),
       auditedTarget: (target) => this.auditedTarget(target),

@@ -23,9 +23,9 @@ if (MISSING_PROGRAMS.length > 0) throw new Error(`Install ${MISSING_PROGRAMS.joi
 const median = (times: number[]) => times.toSorted((a, b) => a - b)[Math.floor(times.length / 2)] as number;
 
 async function measure(adbServerPort: number, sim: SimulatedPhone, transport: 'shell' | 'uiautomator2') {
-  const notes = { load: async () => null, save: async () => {} };
+  const state = { load: async () => null, save: async () => {} };
   const phones = createAndroidPhones({ adbServerPort, log: pino({ level: 'silent' }) });
-  const phone = phones({ serial: sim.serial, transport, wipe: false, notes });
+  const phone = phones({ serial: sim.serial, transport, wipe: false, state });
   const adb = async (...args: string[]) =>
     (await promisify(execFile)('adb', ['-P', String(adbServerPort), '-s', sim.serial, ...args])).stdout;
   try {

@@ -29,6 +29,14 @@ export function traitsOf(task: Task) {
   return { ...traits, long: typeof long === 'function' ? long(task) : long };
 }
 
+/** These ask only what is in front, which is far cheaper than the tree. */
+const NEED_NO_TREE: string[] = ['apps', 'back', 'hide_keyboard', 'key'];
+
+/** Whether a task begins by reading the screen's tree. */
+export function readsFirst(task: Task | undefined): boolean {
+  return task !== undefined && traitsOf(task).changes !== 'phone' && !NEED_NO_TREE.includes(task.type);
+}
+
 /** One call, as the API hands it to a worker: through the database, encrypted. */
 export interface Plan {
   requestId: string;

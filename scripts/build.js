@@ -1,5 +1,16 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import {
+  chmodSync,
+  copyFileSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
@@ -63,8 +74,29 @@ async function bundleConsole() {
   });
 }
 
+/** Ships agent-device's two Android helpers, with their licence. The driver speaks exactly these protocols. */
+function copyAndroidHelpers() {
+  const [source, target] = ['node_modules/agent-device', join(stage, 'android-helpers')];
+  const { version } = JSON.parse(readFileSync(join(source, 'package.json'), 'utf8'));
+  mkdirSync(target);
+  copyFileSync(join(source, 'LICENSE'), join(target, 'LICENSE'));
+  for (const helper of ['snapshot-helper', 'ime-helper']) {
+    const folder = join(source, 'android', helper, 'dist');
+    const manifest = JSON.parse(readFileSync(join(folder, `agent-device-android-${helper}-${version}.manifest.json`)));
+    const apk = readFileSync(join(folder, manifest.assetName));
+    if (createHash('sha256').update(apk).digest('hex') !== manifest.sha256) {
+      throw new Error(`${manifest.assetName} does not have the hash that its manifest gives`);
+    }
+    if ((manifest.statusProtocol ?? manifest.broadcastProtocol) !== `android-${helper}-v1`) {
+      throw new Error(`${manifest.assetName} speaks a protocol that the driver does not`);
+    }
+    writeFileSync(join(target, `${manifest.packageName}.apk`), apk);
+  }
+}
+
 try {
   compile();
+  copyAndroidHelpers();
   const compiled = publish();
   const failures = (await Promise.allSettled([bundleWorkflows(), bundleConsole()])).filter((it) => it.reason);
   const current = new Set([...compiled, ...publish()]);

@@ -7,11 +7,13 @@ export interface HostedDevice {
   id: string;
   kind: 'mock' | 'android';
   serial: string | null;
-  transport_choice: 'auto' | 'shell' | 'uiautomator2';
+  transport_choice: 'auto' | 'helper' | 'shell' | 'uiautomator2';
   wipe: boolean;
+  /** It has been unenrolled, and is forgotten once its host has released it. */
+  leaving: boolean;
 }
 
-const HOSTED = 'd.id, d.kind, d.serial, d.transport_choice, d.wipe';
+const HOSTED = 'd.id, d.kind, d.serial, d.transport_choice, d.wipe, d.leaving';
 
 const READ_DEVICE = prepared('read_device', `SELECT ${HOSTED} FROM devices d WHERE id = $1`);
 const ANDROID_DEVICES = prepared(
@@ -43,7 +45,7 @@ export async function recordHealth(
   return changed.length > 0;
 }
 
-export function driverNotes(db: Queryable, id: string) {
+export function driverState(db: Queryable, id: string) {
   return {
     load: async () => (await db.query('SELECT notes FROM devices WHERE id = $1', [id]))[0]?.notes ?? undefined,
     save: async (notes: unknown) =>

@@ -107,12 +107,14 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
     const host = request.host ?? (await soleHost(tx));
     const id = request.serial.replace(/[[\]]/g, '_') + idSuffix(host);
     const { serial, labels = [], transport = 'auto', dedicated_to = null } = request;
-    // A phone that is added again starts afresh, but the list of apps still suspended on it is kept, to unsuspend them.
+    // A phone that is added again starts afresh, except for what the driver has yet to undo on it.
     const added = await tx.query(
       `INSERT INTO devices (id, kind, host, serial, labels, transport_choice, wipe, dedicated_to, kept_for, state, offline_reason)
        VALUES ($1, 'android', $2, $3, $4, $5, $6::text IS NULL, $6, $6, 'cleaning', 'Its host has not reached it yet')
        ON CONFLICT (id) DO UPDATE SET labels = $4, transport_choice = $5, wipe = $6 IS NULL, dedicated_to = $6,
-         kept_for = $6, leaving = false, epoch = nextval('epochs'), notes = jsonb_strip_nulls(jsonb_build_object('suspended', devices.notes->'suspended'))
+         kept_for = $6, leaving = false, epoch = nextval('epochs'),
+         notes = jsonb_strip_nulls(jsonb_build_object('suspended', devices.notes->'suspended',
+           'ownSettings', devices.notes->'ownSettings', 'ownKeyboard', devices.notes->'ownKeyboard'))
        WHERE devices.leaving AND devices.kind = 'android' RETURNING id`,
       [id, host, serial, labels, transport, dedicated_to],
     );
@@ -121,10 +123,10 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
   });
 }
 
-/** Ends the phone's session. A phone that may still have apps suspended is forgotten once its host has undone that. */
+/** Ends the phone's session. An Android phone is forgotten once its host has taken the fabric's apps off it. */
 async function dropDevice(tx: Transaction, device: Device): Promise<Device> {
   if (device.session_id) await endLockedSession(tx, device.session_id, 'device_lost');
-  tx.send(`DELETE FROM devices WHERE id = $1 AND state = 'free'`, [device.id]);
+  tx.send(`DELETE FROM devices WHERE id = $1 AND state = 'free' AND kind = 'mock'`, [device.id]);
   tx.send(
     `UPDATE devices SET leaving = true, state = 'cleaning', quarantine_reason = NULL, epoch = nextval('epochs') WHERE id = $1`,
     [device.id],

@@ -45,8 +45,8 @@ export interface StepContext {
   refs: RefTable | null;
   /** How many steps this task has taken already. */
   repeats: number;
-  /** The call's next task reads the screen, so a driver may start on that early. */
-  lookFollows: boolean;
+  /** The call's next task begins by reading the screen, so a driver may start on that early. */
+  readFollows: boolean;
   shutdownSignal: AbortSignal;
   /** This is filled in as the step is worked out, so that a refusal is audited with as much as was known. */
   draft: AuditDraft;

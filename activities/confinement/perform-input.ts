@@ -12,8 +12,8 @@ const MAX_BACK_PRESSES = 3;
 
 /** Sends an input. Where a tap leads cannot be known beforehand, so every input is followed by a check of that. */
 export async function performInput(context: StepContext, effect: InputEffect, fences: Fences): Promise<StepOutcome> {
-  const { phone } = context;
-  const after = await phone.perform(effect.input, fences.admitted).catch((error) => {
+  const { phone, readFollows } = context;
+  const after = await phone.perform(effect.input, fences.admitted, { readFollows }).catch((error) => {
     if (effect.input.type === 'type' && error instanceof FabricError && error.code === 'device_error') return error;
     throw error;
   });

@@ -41,13 +41,21 @@ export interface Phone {
   canType(text: string): Promise<boolean>;
 
   /** Sends one input, unless the fence has lapsed, and says what is in front once the phone has reacted. */
-  perform(input: Input, fence: Fence): Promise<Foreground>;
+  perform(input: Input, fence: Fence, options?: PerformOptions): Promise<Foreground>;
 
   /** The log of a crash or hang of this app that has not been reported yet, or null. Dismisses its dialog. */
   takeCrash(app: string, fence: Fence): Promise<string | null>;
 
+  /** Clears the clipboard and starts the logs afresh, so that an agent cannot get at what the owner did. */
+  clearTraces(fence: Fence): Promise<void>;
+
   /** Drops this process's connections to the phone. */
   close(): Promise<void>;
+}
+
+export interface PerformOptions {
+  /** The caller's next use of the phone will be a `read`, so the driver may start it as soon as the input has gone in. */
+  readFollows?: boolean;
 }
 
 /** The right to act. One step may send several inputs under the same epoch and seq. */
@@ -106,12 +114,16 @@ export type Input =
   | { type: 'stop' | 'uninstall'; package: string }
   | { type: 'install'; apk: Apk };
 
+export type TransportName = 'helper' | 'shell' | 'uiautomator2';
+
 /** What enrolment says of an Android phone. */
 export interface AndroidEnrolment {
   serial: string;
-  transport: 'auto' | 'shell' | 'uiautomator2';
+  transport: 'auto' | TransportName;
   /** Only such a phone is ever wiped, or has apps suspended. */
   wipe: boolean;
-  /** The driver's own notes about this phone, which outlive the worker. */
-  notes: { load(): Promise<unknown>; save(notes: unknown): Promise<void> };
+  /** It has been removed from the pool, and its last `endLease` takes the fabric's own apps off it. */
+  unenrolled?: boolean;
+  /** Where the driver keeps what it knows of this phone, which outlives the worker. */
+  state: { load(): Promise<unknown>; save(state: unknown): Promise<void> };
 }

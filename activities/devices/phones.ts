@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { Settings } from '../../core/settings.js';
 import type { Database } from '../../store/database.js';
-import { driverNotes, type HostedDevice, readHostedDevice } from '../../store/device-maintenance.js';
+import { driverState, type HostedDevice, readHostedDevice } from '../../store/device-maintenance.js';
 import { createMockPhones } from './mock/index.js';
 import type { AndroidEnrolment, Phone } from './phone.js';
 
@@ -32,17 +32,19 @@ export class Phones {
   ) {}
 
   async of(device: HostedDevice): Promise<Phone> {
-    const { id, kind, serial, transport_choice: transport, wipe } = device;
+    const { id, kind, serial, transport_choice: transport, wipe, leaving: unenrolled } = device;
     if (kind !== 'mock' && (kind !== 'android' || !serial)) {
       throw new Error(`Device ${id} is of a kind that this worker cannot drive: ${kind}`);
     }
     if (kind === 'android') this.android ??= this.loadAndroid();
     const android = kind === 'android' ? await this.android : undefined;
-    const enrolment = JSON.stringify([kind, serial, transport, wipe]);
+    const enrolment = JSON.stringify([kind, serial, transport, wipe, unenrolled]);
     const known = this.open.get(id);
     if (known?.enrolment === enrolment) return known.phone;
     const phone =
-      android && serial ? android({ serial, transport, wipe, notes: driverNotes(this.db, id) }) : this.mock(id);
+      android && serial
+        ? android({ serial, transport, wipe, unenrolled, state: driverState(this.db, id) })
+        : this.mock(id);
     this.open.set(id, { phone, enrolment });
     await known?.phone.close();
     return phone;

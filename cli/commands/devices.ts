@@ -17,7 +17,11 @@ export function registerDevices(program: Command): void {
     .addHelpText('after', CREDENTIALS_HELP);
 
   subcommand(devices, 'list', 'List the pool; for an owner, the phones kept for them').action(lazily(load, 'list'));
-  subcommand(devices, 'add <serial>', 'Enrol an Android phone, by adb serial or host:port')
+  subcommand(
+    devices,
+    'add <serial>',
+    "Enrol an Android phone, by adb serial or host:port, and install the fabric's apps on it",
+  )
     .addOption(
       new Option('--wipe-between-leases', "share it, ERASING its apps' data, accounts and files").conflicts(
         'dedicatedTo',
@@ -26,9 +30,13 @@ export function registerDevices(program: Command): void {
     .option('--dedicated-to <owner>', "keep it as it is, for this owner's persistent sessions only")
     .option('--labels <list>', 'names by which tokens and starts can pick it', list)
     .option('--host <name>', 'the PHONE_HOST of the workers that reach it, when there are several')
-    .addOption(new Option('--transport <name>', 'how to read and drive it').choices(['auto', 'shell', 'uiautomator2']))
+    .addOption(
+      new Option('--transport <name>', 'how to read and drive it').choices(['auto', 'helper', 'shell', 'uiautomator2']),
+    )
     .action(lazily(load, 'add'));
-  subcommand(devices, 'remove <id>', 'Unenrol a phone without wiping it').action(lazily(load, 'remove'));
+  subcommand(devices, 'remove <id>', "Unenrol a phone and remove the fabric's apps from it, without wiping it").action(
+    lazily(load, 'remove'),
+  );
   subcommand(devices, 'reclean <id>', 'Retry cleaning a quarantined phone').action(lazily(load, 'reclean'));
   subcommand(devices, 'release <id>', 'Give up a persistent phone; one enrolled for wiping is then wiped').action(
     lazily(load, 'release'),

@@ -32,9 +32,9 @@ async function requireIdle(settings: Settings, serial: string): Promise<string> 
 }
 
 async function checkDevice(adbServerPort: number, serial: string, app: string): Promise<CheckResult[]> {
-  const notes = { load: async () => undefined, save: async () => {} };
+  const state = { load: async () => undefined, save: async () => {} };
   const phones = createAndroidPhones({ adbServerPort, log: pino({ level: 'silent' }) });
-  const phone = phones({ serial, transport: 'existing', wipe: false, notes });
+  const phone = phones({ serial, transport: 'existing', wipe: false, state });
   return runConformance(phone, { app, fence }).finally(() => phone.close());
 }
 

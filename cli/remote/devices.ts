@@ -43,17 +43,30 @@ export async function list(options: OutputOptions) {
 type AddOptions = OutputOptions &
   Pick<RequestOf<'enrol'>, 'labels' | 'host' | 'transport'> & { wipeBetweenLeases?: boolean; dedicatedTo?: string };
 
+const HELPERS = 'two small apps from agent-device, which read the screen and type';
+const SERVER = "Appium's automation server";
+const installing = (what: string) => `The fabric installs ${what}. \`devices remove\` uninstalls what it installed.`;
+const INSTALLS = {
+  auto: installing(`${HELPERS}, or on a rooted phone ${SERVER}`),
+  helper: installing(HELPERS),
+  uiautomator2: installing(SERVER),
+  shell: 'The fabric installs nothing on it.',
+};
+
 export async function add(serial: string, options: AddOptions) {
   const { labels, host, transport, wipeBetweenLeases: wipe_between_leases, dedicatedTo: dedicated_to } = options;
   if (!wipe_between_leases && dedicated_to === undefined)
     throw new Error('Choose --wipe-between-leases, which erases the phone, or --dedicated-to OWNER, which never does.');
   const fabric = await connect();
-  printOne(options, await fabric.enrol({ serial, labels, host, transport, wipe_between_leases, dedicated_to }));
+  const device = await fabric.enrol({ serial, labels, host, transport, wipe_between_leases, dedicated_to });
+  print(options, device, () => [...table([device], COLUMNS), '', INSTALLS[transport ?? 'auto']]);
 }
 
 export async function remove(id: string, options: OutputOptions) {
   const device = await (await connect()).unenrol(id);
-  print(options, device, () => [`Removed ${device.id}. It was not wiped.`]);
+  print(options, device, () => [
+    `Removed ${device.id}. It was not wiped. The fabric's apps are uninstalled once it can be reached.`,
+  ]);
 }
 
 export async function reclean(id: string, options: OutputOptions) {

@@ -59,7 +59,7 @@ export const enrol = z
       .regex(/^[\w[][\w.:[\]-]*$/, 'must be an adb serial or host:port'),
     labels: z.array(shortName).max(50).optional(),
     host: shortName.optional().describe('The PHONE_HOST of the workers that reach it. Needed when there are several'),
-    transport: z.enum(['auto', 'shell', 'uiautomator2']).optional(),
+    transport: z.enum(['auto', 'helper', 'shell', 'uiautomator2']).optional(),
     wipe_between_leases: z.boolean().optional(),
     dedicated_to: principalId.optional(),
   })

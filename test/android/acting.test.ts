@@ -4,9 +4,20 @@ import type { Input, Phone } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { buildApk } from '../support/apk.js';
 import type { PhoneUser } from '../support/phone-user.js';
-import { BANK, COUNTER, describeAndroid, MESSAGES, NOTES, rect, SYSTEM_UI, TRANSPORTS, untilOnline } from './rig.js';
+import {
+  BANK,
+  COUNTER,
+  describeAndroid,
+  MESSAGES,
+  NOTES,
+  rect,
+  SETTINGS,
+  SYSTEM_UI,
+  TRANSPORTS,
+  untilOnline,
+} from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
-import { SERVER } from './simulator/state.js';
+import { KEYBOARD_HELPER, SERVER, SNAPSHOT_HELPER } from './simulator/state.js';
 
 const RUNS = { seed: 20_270_102, numRuns: 25 };
 const VIEW = 'android.intent.action.VIEW';
@@ -91,7 +102,9 @@ describeAndroid('acting on an Android phone', (rig) => {
       await user.type('#password', 'hunter');
       await user.type('#password', '2');
       expect(sim.fieldText).toBe('hunter2');
-      await expect(user.type('#password', 'é')).rejects.toMatchObject({ code: 'unsupported_text' });
+      const accent = user.type('#password', 'é');
+      if (transport === 'helper') expect(await accent.then(() => sim.fieldText)).toBe('hunter2é');
+      else await expect(accent).rejects.toMatchObject({ code: 'unsupported_text' });
     });
 
     it("keeps the text out of the phone's log, adb's service names and errors", async () => {
@@ -101,7 +114,9 @@ describeAndroid('acting on an Android phone', (rig) => {
       const error = await user.type('#title', 'opensesame').catch((failure) => failure);
       sim.resident.refusesText = false;
       expect(error.code).toBe('device_error');
-      expect(JSON.stringify([error.message, error.details, sim.log, sim.services])).not.toContain('opensesame');
+      expect(JSON.stringify([error.message, error.details, sim.log, sim.services, sim.broadcastHistory])).not.toContain(
+        'opensesame',
+      );
     });
 
     it('types nothing when the tap on the field brings up another app', async () => {
@@ -167,7 +182,7 @@ describeAndroid('acting on an Android phone', (rig) => {
       const valid = fc.stringMatching(/^[A-Za-z]\w{0,6}(\.[A-Za-z]\w{0,6}){1,3}$/);
       const property = fc.asyncProperty(valid, anyText, async (name, junk) => {
         await user.perform({ type: 'stop', package: name });
-        expect(sim.ran('am force-stop').at(-1)).toEqual(['am', 'force-stop', name]);
+        expect(sim.ran('am force-stop').at(-1)).toEqual(['am', 'force-stop', '--user', '0', name]);
         sim.commands = [];
         for (const bad of [`${name};${junk}`, `--user${junk}`]) {
           await expect(user.perform({ type: 'uninstall', package: bad })).rejects.toMatchObject({
@@ -212,7 +227,7 @@ describeAndroid('acting on an Android phone', (rig) => {
       expect(await phone.resolve({ intent, package: BANK })).toMatchObject({ package: BANK });
     });
 
-    it.each([SERVER, `${SERVER}.test`])('never touch %s', async (name) => {
+    it.each([SERVER, `${SERVER}.test`, SNAPSHOT_HELPER, KEYBOARD_HELPER])('never touch %s', async (name) => {
       const inputs: Input[] = [
         { type: 'stop', package: name },
         { type: 'uninstall', package: name },
@@ -222,6 +237,11 @@ describeAndroid('acting on an Android phone', (rig) => {
       await expect(user.install(name)).rejects.toMatchObject({ code: 'app_not_allowed' });
       expect(await phone.resolve({ package: name })).toBeNull();
       expect(sim.commands).toEqual([]);
+    });
+
+    it('remove no built-in app, though naming a user would let the shell do so', async () => {
+      await expect(user.perform({ type: 'uninstall', package: SETTINGS })).rejects.toThrow('was not removed');
+      expect(sim.ran('pm uninstall')).toEqual([]);
     });
 
     it('install a large APK whole, and refuse one that is another package than it was said to be', async () => {

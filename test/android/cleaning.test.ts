@@ -38,7 +38,7 @@ describeAndroid('an Android phone between leases', (rig) => {
       expect(sim.machine).toEqual(initialState());
       expect([sim.clipboard, sim.accounts, sim.log, sim.files.size, sim.recents.size]).toEqual(['', [], [], 0, 0]);
       expect(sim.ran('pm clear com.android.providers.contacts')).toHaveLength(2);
-      expect(sim.settings.get('immersive_mode_confirmations')).toBe('confirmed');
+      expect(sim.settings.get('secure/immersive_mode_confirmations')).toBe('confirmed');
     },
   );
 
@@ -54,7 +54,7 @@ describeAndroid('an Android phone between leases', (rig) => {
     const { sim, phone, user, open } = await rig.phone('shell');
     await user.end(WIPE);
     const enrolled = new Map(sim.settings);
-    sim.settings.set('android_id', 'f00d');
+    sim.settings.set('secure/android_id', 'f00d');
     sim.commands = [];
     const why = expect.stringContaining('not the phone that was enrolled');
     for (const driver of [phone, open()]) {
@@ -63,7 +63,7 @@ describeAndroid('an Android phone between leases', (rig) => {
       await expect(driver.read()).rejects.toMatchObject({ message: why });
       await expect(driver.beginLease([NOTES], user.fence())).rejects.toMatchObject({ message: why });
     }
-    expect([...sim.ran('pm'), ...sim.ran('find'), ...sim.ran('am'), ...sim.ran('input')]).toEqual([]);
+    expect([...sim.ran('pm'), ...sim.ran('find'), ...sim.ran('settings put'), ...sim.ran('input')]).toEqual([]);
     sim.settings = enrolled;
     await untilOnline(phone);
   });
@@ -160,11 +160,11 @@ describeAndroid('an Android phone between leases', (rig) => {
       const { sim, phone, user, open } = await rig.phone('uiautomator2');
       let noted: Promise<any> | undefined;
       sim.once(/^pm suspend/, () => {
-        noted = open.notes.load();
+        noted = open.state.load();
       });
       sim.quirks.unsuspendable = [MESSAGES];
       await phone.beginLease([NOTES, COUNTER], user.fence());
-      expect(suspended(sim)).toEqual(['bank', 'browser', 'gallery', 'settings']);
+      expect(suspended(sim)).toEqual(['bank', 'browser', 'gallery']);
       expect((await noted).suspended).toEqual(expect.arrayContaining([...sim.suspended]));
 
       await user.perform({ type: 'uninstall', package: BANK });

@@ -6,13 +6,14 @@ import { type Enrolled, enrol } from './pool.js';
 import {
   BANK,
   COUNTER,
+  choiceFor,
   describeAndroid,
   MESSAGES,
   NOTES,
+  PAIRS,
   rect,
   SETTINGS,
   SYSTEM_UI,
-  TRANSPORTS,
   windowSaying,
 } from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
@@ -31,15 +32,18 @@ describeAndroid('confinement on Android', (rig) => {
   const owners: Record<string, Awaited<ReturnType<Fabric['owner']>>> = {};
   beforeAll(async () => {
     fabric = await startFabric({ devices: 0, env: { ANDROID_ADB_SERVER_PORT: String(rig.port) } });
-    for (const name of TRANSPORTS) {
+    for (const { name, transport, profile } of PAIRS) {
       owners[name] = await fabric.owner();
-      phones[name] = await enrol(fabric, await rig.simulateFor(name), { dedicated_to: owners[name].id });
+      phones[name] = await enrol(fabric, await rig.simulateFor(transport, { profile }), {
+        dedicated_to: owners[name].id,
+        transport: choiceFor(transport),
+      });
     }
-    phones.wiped = await enrol(fabric, await rig.simulateFor('shell'));
+    phones.wiped = await enrol(fabric, await rig.simulateFor('helper'));
   });
   afterAll(() => fabric?.close());
 
-  describe.each(TRANSPORTS)('on %s', (transport) => {
+  describe.each(PAIRS)('on $name', ({ name, transport }) => {
     let sim: SimulatedPhone;
     let session: Awaited<ReturnType<typeof open>>;
     let answers: unknown[];
@@ -53,11 +57,11 @@ describeAndroid('confinement on Android', (rig) => {
     const afterTap = (window: SimWindow) => sim.once(/^input tap/, () => sim.extraWindows.push(window));
 
     beforeAll(async () => {
-      const phone = phones[transport];
+      const phone = phones[name];
       ({ sim } = phone);
-      await phone.becomes('free');
+      expect(await phone.becomes('free')).toMatchObject({ transport });
       const holder = await fabric.grant({
-        owner: owners[transport],
+        owner: owners[name],
         permissions: ['phone.use', 'phone.persist', 'phone.intent'],
         caveats: { phone_allowed_apps: [NOTES, COUNTER] },
       });
@@ -152,16 +156,20 @@ describeAndroid('confinement on Android', (rig) => {
     });
 
     it('goes home when back uncovers another app', async () => {
-      sim.machine.front.unshift(MESSAGES);
-      sim.machine.apps[1].pages.push({ name: 'MainActivity', values: {}, scrollPx: 0 });
+      sim.arrange(({ front, apps }) => {
+        front.unshift(MESSAGES);
+        apps[1].pages.push({ name: 'MainActivity', values: {}, scrollPx: 0 });
+      });
       expect(refusal(await act({ type: 'back' }))).toBe(DENIED);
       expect(sim.screen.foreground.role).toBe('launcher');
     });
 
     it('reports a crash that uncovers another app, and shows nothing of that', async () => {
       sim.apply({ type: 'start', activity: { package: MESSAGES, name: '' } });
-      sim.machine.front.push(COUNTER);
-      sim.machine.apps[3].pages.push({ name: 'MainActivity', values: {}, scrollPx: 0 });
+      sim.arrange(({ front, apps }) => {
+        front.push(COUNTER);
+        apps[3].pages.push({ name: 'MainActivity', values: {}, scrollPx: 0 });
+      });
       sim.quirks.silentCrashes = true;
       expect(refusal(await act(tap('Crash')))).toBe('422 app_crashed');
       expect(inFront()).not.toBe(MESSAGES);

@@ -2,13 +2,13 @@ import { beforeAll, describe, expect } from 'vitest';
 import type { Phone } from '../../activities/devices/phone.js';
 import { describePhone } from '../support/phone-suite.js';
 import { fenceAt } from '../support/phone-user.js';
-import { describeAndroid, TRANSPORTS, untilOnline } from './rig.js';
+import { describeAndroid, PAIRS, untilOnline } from './rig.js';
 
 describeAndroid('the Android driver', (rig) => {
-  describe.each(TRANSPORTS)('on %s', (transport) => {
+  describe.each(PAIRS)('on $name', ({ transport, profile }) => {
     let open: () => Phone;
     beforeAll(async () => {
-      const first = await rig.phone(transport);
+      const first = await rig.phone(transport, { profile });
       await first.phone.endLease({ wipe: true }, fenceAt(0, 0));
       await first.phone.close();
       open = first.open;

@@ -39,9 +39,13 @@ describeAndroid('doctor --device', (rig) => {
     expect(stdout).toMatch(/^probe +ok +\d+ ms +shell.*^read +ok +\d+ ms +1080×2400.*^No check failed/ms);
     expect([[...sim.packages], sim.firewall.size, sim.files.size]).toEqual([packages, 0, 0]);
     expect(sim.machine.apps.map(({ data }) => data)).toEqual(initialState().apps.map(({ data }) => data));
-    expect([...sim.ran('pm'), ...sim.ran('am force-stop'), ...sim.ran('input tap'), ...sim.ran('input text')]).toEqual(
-      [],
-    );
+    expect([
+      ...sim.ran('pm uninstall'),
+      ...sim.ran('settings put'),
+      ...sim.ran('am force-stop'),
+      ...sim.ran('input tap'),
+      ...sim.ran('input text'),
+    ]).toEqual([]);
   });
 
   it('fails on a phone whose screen cannot be read, and on one that is not there', async () => {

@@ -42,7 +42,6 @@ describeAndroid('reading an Android phone', (rig) => {
       sim.extraWindows = [
         windowSaying('video', { package: MESSAGES, type: 'BASE_APPLICATION', bounds: rect(600, 1800, 1000, 2100) }),
         windowSaying('cast', { package: BANK, type: 'PRESENTATION', bounds: rect(0, 0, 720, 480), display: 2 }),
-        { title: 'NavigationBar0', package: SYSTEM_UI, type: 'NAVIGATION_BAR', bounds: rect(0, 2274, 1080, 2400) },
       ];
       expect(await summary()).toEqual([
         `app ${COUNTER} read`,
@@ -57,7 +56,7 @@ describeAndroid('reading an Android phone', (rig) => {
     it("leaves out the launcher's unseen feed, and a hidden window at the bottom of the list", async () => {
       sim.quirks.noWallpaper = true;
       const { package: launcher } = await user.perform({ type: 'key', key: 'home' });
-      expect(await summary()).toEqual([`app ${launcher} read`, `system_bar ${SYSTEM_UI} unread`]);
+      expect(await summary()).toEqual([`app ${launcher} read`, ...Array(2).fill(`system_bar ${SYSTEM_UI} unread`)]);
     });
 
     it('gives the keys of a keyboard whose frame fills the display', async () => {
@@ -73,7 +72,7 @@ describeAndroid('reading an Android phone', (rig) => {
       sim.extraWindows = [
         { title: 'StatusBar', package: SYSTEM_UI, type: 'STATUS_BAR', bounds: rect(0, 0, 1080, 2400) },
       ];
-      expect((await summary()).at(-1)).toBe(`app ${SYSTEM_UI} unread`);
+      expect((await summary()).at(-2)).toBe(`app ${SYSTEM_UI} unread`);
     });
 
     it("drops a tree whose app is no longer on the screen, and keeps out other apps' toasts", async () => {
@@ -109,12 +108,12 @@ describeAndroid('reading an Android phone', (rig) => {
     });
 
     it('waits for a screen that is still changing when asked to', async () => {
-      sim.once(/source$|^uiautomator/, () => sim.apply({ type: 'key', key: 'home' }));
+      sim.once(/source$|^uiautomator|^am instrument/, () => sim.apply({ type: 'key', key: 'home' }));
       const { foreground, windows } = await phone.read({ settled: true });
       expect([foreground.role, windows[0].root?.package]).toEqual(['launcher', foreground.package]);
     });
 
-    it.runIf(SCREENS)('gives the whole tree of each real dump', async () => {
+    it.runIf(SCREENS && transport === 'shell')('gives the whole tree of each real dump', async () => {
       const names = readdirSync(SCREENS as string).filter((name) => name.endsWith('.xml'));
       expect(names.length).toBeGreaterThan(0);
       for (const name of names) {
@@ -235,7 +234,12 @@ describeAndroid('reading an Android phone', (rig) => {
     it('cannot be told when a title poses as another window, and hides no window beneath such a title', async () => {
       const overlay = { package: COUNTER, type: 'APPLICATION_OVERLAY', bounds: rect(0, 0, 99, 99) };
       sim.extraWindows = [{ ...overlay, title: 'x}:\nWINDOW MANAGER POLICY STATE\n  showing=true\n  secure=true\n' }];
-      expect((await user.phone.read()).windows.map((window) => window.package)).toEqual([NOTES, SYSTEM_UI, COUNTER]);
+      expect((await user.phone.read()).windows.map((window) => window.package)).toEqual([
+        NOTES,
+        SYSTEM_UI,
+        COUNTER,
+        SYSTEM_UI,
+      ]);
       sim.extraWindows = [{ ...overlay, title: 'x}:\n  Window #2 Window{abc u0 y' }];
       expect((await user.phone.foreground()).package).toBeNull();
     });

@@ -1,18 +1,37 @@
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { AdbServer } from '../../activities/devices/android/adb-server.js';
 import type { AndroidOptions } from '../../activities/devices/android/android-phone.js';
 import { createAndroidPhones } from '../../activities/devices/android/index.js';
-import type { Phone } from '../../activities/devices/phone.js';
+import type { Phone, TransportName } from '../../activities/devices/phone.js';
 import type { Rect, UiNode } from '../../core/screen/model.js';
+import { packagePath } from '../../store/package-path.js';
 import { eventually } from '../support/eventually.js';
 import { PhoneUser } from '../support/phone-user.js';
 import { MISSING_PROGRAMS, startAdbServer } from './simulator/adb.js';
 import { SimulatedPhone } from './simulator/index.js';
-import { installedAt, type PhoneOptions, SERVER, type SimWindow } from './simulator/state.js';
+import { PROFILES, type ProfileName } from './simulator/profiles.js';
+import {
+  installedAt,
+  KEYBOARD_HELPER,
+  type PhoneOptions,
+  SERVER,
+  type SimWindow,
+  SNAPSHOT_HELPER,
+} from './simulator/state.js';
 
-export const TRANSPORTS = ['shell', 'uiautomator2'] as const;
-type TransportName = (typeof TRANSPORTS)[number];
+export const TRANSPORTS = ['helper', 'shell', 'uiautomator2'] as const;
+
+const USUAL_PROFILE = { helper: 'samsung', shell: 'vivo', uiautomator2: 'emulator' } as const;
+
+/** Each transport on one profile, so that all of both are met. PHONE_TEST_ANDROID=all gives all nine pairs. */
+export const PAIRS = TRANSPORTS.flatMap((transport) =>
+  (Object.keys(PROFILES) as ProfileName[])
+    .filter((profile) => process.env.PHONE_TEST_ANDROID === 'all' || profile === USUAL_PROFILE[transport])
+    .map((profile) => ({ transport, profile, name: `${transport}, ${profile}` })),
+);
 
 export { BANK, COUNTER, MESSAGES, NOTES, SETTINGS } from '../support/agent.js';
 export const GALLERY = 'com.example.gallery';
@@ -30,6 +49,14 @@ export function windowSaying(text: string, window: Omit<SimWindow, 'title'> & { 
     ...window,
   };
 }
+
+export const shippedHash = (name: string) =>
+  createHash('sha256')
+    .update(readFileSync(packagePath(`dist/android-helpers/${name}.apk`)))
+    .digest('hex');
+
+/** Only `shell` has to be asked for: the driver chooses the others by itself. */
+export const choiceFor = (transport: TransportName) => (transport === 'shell' ? transport : 'auto');
 
 export const untilOnline = (phone: Phone) =>
   eventually(async () => {
@@ -57,11 +84,13 @@ class Rig {
     return sim;
   }
 
-  /** A phone for which the driver chooses this transport by itself. The server's APKs are on it, to save time. */
+  /** A phone that can have this transport. The APKs that it needs are on it, to save time. */
   async simulateFor(transport: TransportName, options: PhoneOptions = {}) {
-    const sim = await this.simulate({ root: transport === 'shell' ? 'none' : 'su', ...options });
-    if (transport === 'shell') return sim;
-    for (const name of [SERVER, `${SERVER}.test`]) sim.packages.set(name, installedAt(name, ''));
+    const sim = await this.simulate({ root: transport === 'uiautomator2' ? 'su' : 'none', ...options });
+    const apps = { shell: [], helper: [SNAPSHOT_HELPER, KEYBOARD_HELPER], uiautomator2: [SERVER, `${SERVER}.test`] };
+    for (const name of apps[transport]) {
+      sim.packages.set(name, installedAt(name, transport === 'helper' ? shippedHash(name) : ''));
+    }
     return sim;
   }
 
@@ -70,10 +99,10 @@ class Rig {
     expect(await new AdbServer(this.port).attach(sim.serial)).toBeNull();
   }
 
-  /** Each call of the result is another worker's driver for the phone. They share only its notes. */
+  /** Each call of the result is another worker's driver for the phone. They share only its stored state. */
   enrol(sim: SimulatedPhone, options: Partial<AndroidOptions> = {}) {
     let stored = 'null';
-    const notes = {
+    const state = {
       load: async () => JSON.parse(stored),
       save: async (value: unknown) => {
         stored = JSON.stringify(value);
@@ -81,17 +110,17 @@ class Rig {
     };
     const open = () => {
       const phones = createAndroidPhones({ adbServerPort: this.port, log: pino({ level: 'silent' }) });
-      const phone = phones({ serial: sim.serial, transport: 'auto', wipe: true, notes, ...options });
+      const phone = phones({ serial: sim.serial, transport: 'auto', wipe: true, state, ...options });
       this.closers.push(() => phone.close());
       return phone;
     };
-    return Object.assign(open, { notes });
+    return Object.assign(open, { state });
   }
 
   /** A fresh phone, online. */
   async phone(transport: TransportName, options: PhoneOptions = {}, enrolment: Partial<AndroidOptions> = {}) {
     const sim = await this.simulateFor(transport, options);
-    const open = this.enrol(sim, enrolment);
+    const open = this.enrol(sim, { transport: choiceFor(transport), ...enrolment });
     const phone = open();
     expect(await untilOnline(phone)).toMatchObject({ transport });
     return { sim, open, phone, user: new PhoneUser(phone) };

@@ -7,7 +7,7 @@ import { buildApk } from '../support/apk.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { type Enrolled, enrol, watch } from './pool.js';
-import { BANK, COUNTER, describeAndroid, GALLERY, NOTES, TRANSPORTS } from './rig.js';
+import { BANK, COUNTER, choiceFor, describeAndroid, GALLERY, NOTES, PAIRS } from './rig.js';
 
 const SAMPLE = 'org.sample.shop';
 const SCREENS = process.env.PHONE_TEST_SCREENS;
@@ -23,7 +23,11 @@ describeAndroid('sessions on Android phones', (rig) => {
       env: { ANDROID_ADB_SERVER_PORT: String(rig.port), PHONE_MOCK_SCREENS: SCREENS ?? '' },
     });
     const dumps = SCREENS ? await loadDumps(SCREENS) : [];
-    for (const name of TRANSPORTS) phones[name] = await enrol(fabric, await rig.simulateFor(name, { dumps }));
+    for (const { name, transport, profile } of PAIRS) {
+      const sim = await rig.simulateFor(transport, { dumps, profile });
+      phones[name] = await enrol(fabric, sim, { wipe_between_leases: true, transport: choiceFor(transport) });
+      phones[transport] = phones[name];
+    }
   });
   afterAll(() => fabric?.close());
 
@@ -37,17 +41,19 @@ describeAndroid('sessions on Android phones', (rig) => {
     return { ...session, holder };
   }
 
-  describe.each(TRANSPORTS)('on %s', (transport) => {
+  describe.each(PAIRS)('on $name', ({ name, transport }) => {
     it('says in the pool which transport is in use, and why', async () => {
-      expect(await phones[transport].becomes('free')).toMatchObject({
+      expect(await phones[name].becomes('free')).toMatchObject({
         kind: 'android',
         transport,
-        transport_reason: expect.stringMatching(transport === 'shell' ? /no root/ : /ports are closed/),
+        transport_reason: expect.stringMatching(
+          { helper: /no root/, shell: /chosen/, uiautomator2: /ports are closed/ }[transport],
+        ),
       });
     });
 
     it('writes a note, is refused the bank, and leaves nothing for the next owner', async () => {
-      const session = await lease(phones[transport], [NOTES], NOTES);
+      const session = await lease(phones[name], [NOTES], NOTES);
       const title = `it's "$5"; 50%sale`;
       const written = await session.batch([tap('New note'), type('Title', title), tap('Save')], { observe: 'json' });
       expect(written.status, JSON.stringify(written.body)).toBe(200);
@@ -61,16 +67,12 @@ describeAndroid('sessions on Android phones', (rig) => {
       expect((await session.trace()).map((row) => row.outcome)).toEqual([...Array(7).fill('ok'), 'denied']);
       await session.end();
 
-      const next = await lease(phones[transport], ['*'], NOTES);
+      const next = await lease(phones[name], ['*'], NOTES);
       expect(await next.text()).toContain('Nothing here yet');
     });
 
     it("does a tester's job: installs, answers the dialog, signs in, crashes and gets the log", async () => {
-      const session = await lease(phones[transport], [SAMPLE], undefined, [
-        'phone.use',
-        'phone.install',
-        'phone.grant',
-      ]);
+      const session = await lease(phones[name], [SAMPLE], undefined, ['phone.use', 'phone.install', 'phone.grant']);
       const upload = await fabric.http('POST', '/phone/uploads', { ...session.holder, body: buildApk(SAMPLE) });
       const steps = [{ type: 'install', upload: upload.body.id }, { type: 'launch', package: SAMPLE }, tap('Allow')];
       const signedIn = await session.batch([...steps, type('Password', 'hunter2'), tap('Sign in')], {
@@ -84,50 +86,50 @@ describeAndroid('sessions on Android phones', (rig) => {
     });
 
     it('gives outcome_unknown when the link drops in a tap, taps once, and goes on', async () => {
-      const { sim } = phones[transport];
-      const session = await lease(phones[transport], [COUNTER], COUNTER);
+      const { sim } = phones[name];
+      const session = await lease(phones[name], [COUNTER], COUNTER);
       sim.touches = [];
       sim.once(/^input tap/, () => sim.adbd.dropLink());
       const retry = { 'idempotency-key': 'one-tap' };
       expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
       await expect.poll(session.text).toContain('Count: 1');
-      await phones[transport].becomes('leased');
+      await phones[name].becomes('leased');
       expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
       expect(sim.touches).toHaveLength(1);
       expect((await session.act({ ...tap('Increment'), observe: 'text' })).body.observation.tree).toContain('Count: 2');
     });
+  });
 
-    it('never taps a key that covers the target, and charges nothing for a locked phone', async () => {
-      const { sim } = phones[transport];
-      const session = await lease(phones[transport], [NOTES], NOTES);
-      await session.batch([tap('New note'), tap('Title')]);
-      sim.touches = [];
-      expect(refusal(await session.act(tap('Discard')))).toBe('422 element_covered');
-      sim.lock = 'secure';
-      expect(refusal(await session.act(tap('Save')))).toBe('503 device_locked');
-      sim.lock = 'none';
-      expect((await session.trace()).at(-1)).toMatchObject({ cost: 0 });
-      expect(sim.touches).toEqual([]);
-    });
+  it('never taps a key that covers the target, and charges nothing for a locked phone', async () => {
+    const { sim } = phones.shell;
+    const session = await lease(phones.shell, [NOTES], NOTES);
+    await session.batch([tap('New note'), tap('Title')]);
+    sim.touches = [];
+    expect(refusal(await session.act(tap('Discard')))).toBe('422 element_covered');
+    sim.lock = 'secure';
+    expect(refusal(await session.act(tap('Save')))).toBe('503 device_locked');
+    sim.lock = 'none';
+    expect((await session.trace()).at(-1)).toMatchObject({ cost: 0 });
+    expect(sim.touches).toEqual([]);
+  });
 
-    it('scales points to a display that has been rotated', async () => {
-      const { sim } = phones[transport];
-      const session = await lease(phones[transport], [COUNTER], COUNTER);
-      sim.quirks.size = { width: 2400, height: 1080 };
-      const answer = await session.act({ type: 'tap', target: { x: 100, y: 100, of: [1200, 540] } });
-      sim.quirks = {};
-      expect([answer.status, sim.touches.at(-1)?.at]).toEqual([200, { x: 200, y: 200 }]);
-    });
+  it('scales points to a display that has been rotated', async () => {
+    const { sim } = phones.shell;
+    const session = await lease(phones.shell, [COUNTER], COUNTER);
+    sim.quirks.size = { width: 2400, height: 1080 };
+    const answer = await session.act({ type: 'tap', target: { x: 100, y: 100, of: [1200, 540] } });
+    sim.quirks = {};
+    expect([answer.status, sim.touches.at(-1)?.at]).toEqual([200, { x: 200, y: 200 }]);
+  });
 
-    it.runIf(SCREENS)('shows real dumps as the mock phone shows them', async () => {
-      const android = await lease(phones[transport], [GALLERY], GALLERY);
-      await mockIsFree();
-      const mock = await open(fabric, android.holder, { device: 'mock', launch: GALLERY });
-      onTestFinished(async () => void (await mock.end()));
-      const turnPage = async (session: typeof mock) =>
-        (await session.act({ type: 'key', key: 'page_down', observe: 'text' })).body.observation.tree;
-      for (let page = 0; page < PAGES_COMPARED; page++) expect(await turnPage(android)).toBe(await turnPage(mock));
-    });
+  it.runIf(SCREENS)('shows real dumps as the mock phone shows them', async () => {
+    const android = await lease(phones.shell, [GALLERY], GALLERY);
+    await mockIsFree();
+    const mock = await open(fabric, android.holder, { device: 'mock', launch: GALLERY });
+    onTestFinished(async () => void (await mock.end()));
+    const turnPage = async (session: typeof mock) =>
+      (await session.act({ type: 'key', key: 'page_down', observe: 'text' })).body.observation.tree;
+    for (let page = 0; page < PAGES_COMPARED; page++) expect(await turnPage(android)).toBe(await turnPage(mock));
   });
 
   it('shares one fabric between mock and Android phones', async () => {
@@ -169,10 +171,10 @@ describeAndroid('sessions on Android phones', (rig) => {
   });
 
   it('quarantines another phone at an enrolled serial, and takes it once it is removed and added', async () => {
-    const sim = await rig.simulate();
+    const sim = await rig.simulate({ root: 'none' });
     const phone = await enrol(fabric, sim);
     await phone.becomes('free');
-    sim.settings.set('android_id', 'f00d');
+    sim.settings.set('secure/android_id', 'f00d');
     sim.files.set('/sdcard/photo.jpg', '');
     const refused = await start(fabric, await fabric.grant(), { device: phone.id });
     expect(JSON.stringify(refused.body)).toContain('not the phone that was enrolled');
@@ -184,10 +186,15 @@ describeAndroid('sessions on Android phones', (rig) => {
     expect(sim.files.size).toBe(0);
   });
 
-  it('keeps a dedicated phone as it is for its owner, and never touches one that is only attached', async () => {
-    const [sim, attached, owner] = [await rig.simulate(), await rig.simulate(), await fabric.owner()];
+  it('keeps a dedicated phone for its owner, gives it back as it was, and never touches one that is only attached', async () => {
+    const [sim, attached, owner] = [
+      await rig.simulate({ root: 'none' }),
+      await rig.simulate({ root: 'none' }),
+      await fabric.owner(),
+    ];
     await rig.connect(attached);
     sim.files.set('/sdcard/photo.jpg', '');
+    const asItWas = [[...sim.packages], new Map(sim.settings)];
     const phone = await enrol(fabric, sim, { dedicated_to: owner.id });
     const persistent = { state: 'persistent', device: phone.id, launch: COUNTER };
     const grant = { permissions: ['phone.use', 'phone.persist'], caveats: { phone_allowed_apps: [COUNTER] } };
@@ -201,8 +208,10 @@ describeAndroid('sessions on Android phones', (rig) => {
     }
     await phone.becomes('free');
     await admin(fabric, 'DELETE', `/phone/devices/${phone.id}`);
-    await expect.poll(phone.entry).toBeUndefined();
-    expect([sim.ran('pm'), [...sim.files.keys()], attached.services]).toEqual([[], ['/sdcard/photo.jpg'], []]);
+    await expect.poll(() => fabric.db.query('SELECT FROM devices WHERE id = $1', [phone.id])).toHaveLength(0);
+    expect(sim.ran('cmd package install')).toHaveLength(2);
+    expect([[...sim.packages], sim.settings]).toEqual(asItWas);
+    expect([sim.ran('pm clear'), [...sim.files.keys()], attached.services]).toEqual([[], ['/sdcard/photo.jpg'], []]);
   });
 
   it('tries the driver with `doctor`, but not on a phone that a session holds', async () => {

@@ -29,22 +29,15 @@ describeAndroid('connecting to an Android phone', (rig) => {
     expect(rulesAtStart).toBe(8);
   });
 
-  it('installs nothing on a phone without root, and never asks it for root', async () => {
-    const sim = await rig.simulate();
-    const health = await untilOnline(rig.enrol(sim)());
-    expect(health).toEqual({ online: true, transport: 'shell', transportReason: reasonWith('no root') });
-    expect([...sim.ran('cmd package install'), ...sim.ran('su')]).toEqual([]);
-  });
-
   it.each([
     ['noOwnerMatch', 'refused the rules'],
     ['leakyFirewall', 'was not refused'],
     ['brokenServer', 'would not run'],
-  ])('falls back to shell with %s, leaving no server listening', async (quirk, why) => {
+  ])('falls back to the helpers with %s, leaving no server listening', async (quirk, why) => {
     const sim = await rig.simulateFor('uiautomator2');
     sim.quirks[quirk] = true;
     const phone = rig.enrol(sim)();
-    expect(await untilOnline(phone)).toEqual({ online: true, transport: 'shell', transportReason: reasonWith(why) });
+    expect(await untilOnline(phone)).toEqual({ online: true, transport: 'helper', transportReason: reasonWith(why) });
     expect(sim.resident.status).toBe('stopped');
     expect(await new PhoneUser(phone).texts()).toContain('Notes');
   });
@@ -55,7 +48,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
     expect(forced).toMatchObject({ transport: 'uiautomator2', transportReason: reasonWith('OPEN') });
     const rooted = await rig.simulate({ root: 'su' });
     expect(await untilOnline(rig.enrol(rooted, { transport: 'shell' })())).toMatchObject({ transport: 'shell' });
-    expect(rooted.firewall.size).toBe(0);
+    expect([rooted.firewall.size, rooted.ran('cmd package install')]).toEqual([0, []]);
   });
 
   it('closes the ports again after a restart, and gives the server up if it cannot', async () => {
@@ -70,7 +63,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
 
     sim.firewall.clear();
     sim.quirks.noOwnerMatch = true;
-    expect(await phone.probe()).toMatchObject({ transport: 'shell' });
+    expect(await phone.probe()).toMatchObject({ transport: 'helper' });
     expect(sim.resident.status).toBe('stopped');
   });
 
@@ -133,7 +126,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
     vi.stubEnv('HOME', rig.home);
     onTestFinished(() => void vi.unstubAllEnvs());
     const phones = createAndroidPhones({ adbServerPort: port, log: pino({ level: 'silent' }) });
-    const phone = phones({ serial: sim.serial, transport: 'auto', wipe: false, notes: rig.enrol(sim).notes });
+    const phone = phones({ serial: sim.serial, transport: 'auto', wipe: false, state: rig.enrol(sim).state });
     await untilOnline(phone);
     await phone.close();
   });
@@ -147,7 +140,7 @@ describeAndroid('connecting to an Android phone', (rig) => {
     [sim.services, sim.requests] = [[], []];
     await user.tap('New note');
     await phone.read({ settled: true });
-    expect([sim.requests.length, sim.services]).toEqual([transport === 'shell' ? 3 : 6, []]);
+    expect([sim.requests.length, sim.services]).toEqual([transport === 'uiautomator2' ? 6 : 3, []]);
 
     await user.type('#title', 'text');
     await user.install('org.sample.shop');

@@ -175,6 +175,14 @@ export function describePhone(name: string, open: () => Promise<Phone>): void {
       expect(await user.packages()).not.toContain(SAMPLE);
     });
 
+    it('gives no log of a crash from before its traces were cleared', async () => {
+      await user.launch(COUNTER);
+      await user.tap('Crash');
+      await user.key('back');
+      await user.phone.clearTraces(user.fence());
+      expect(await user.phone.takeCrash(COUNTER, user.fence())).toBeNull();
+    });
+
     it('refuses bytes that are not an APK', async () => {
       await expect(user.install(SAMPLE, Buffer.from('not an APK'))).rejects.toMatchObject({ code: 'install_failed' });
       expect(await user.packages()).not.toContain(SAMPLE);

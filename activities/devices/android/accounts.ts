@@ -1,42 +1,60 @@
-import { type Link, offline } from './link.js';
-import type { Notes } from './notes.js';
+import { offline } from './adb-connection.js';
+import type { ConnectedPhone } from './connected-phone.js';
 import { FIND_ROOT } from './root.js';
 import { sh } from './script.js';
 
 const POLLS = 6;
 const RESTART_TIMEOUT_MS = 60_000;
-const DATABASES = ['/data/system_ce/0/accounts_ce.db', '/data/system_de/0/accounts_de.db'].flatMap((path) =>
-  ['', '-journal', '-wal', '-shm'].map((suffix) => path + suffix),
-);
-// Android keeps accounts in memory, so it is stopped while their databases go.
-const PURGE = sh`$root stop; $root rm -f ${DATABASES}; $root setprop sys.boot_completed 0; $root start`;
+const NOT_LISTED = 'its accounts could not be listed';
 
-/** The types of the accounts that are left, or null if that cannot be told. One goes a moment after its app. */
-async function accountsLeft(link: Link): Promise<string[] | null> {
-  for (let poll = 1; ; poll++) {
-    const [, { text }] = await link.ask([poll > 1 ? sh`sleep 1` : sh`:`, sh`dumpsys account`]);
-    const counts = [...text.matchAll(/^\s*Accounts: (\d+)/gm)].map(([, count]) => Number(count));
-    if (counts.length === 0) return null;
-    if (counts.every((count) => count === 0)) return [];
-    const types = [...text.matchAll(/^\s*Account \{.*, type=([\w.]+)\}$/gm)].map(([, type = '']) => type);
-    if (poll === POLLS) return types.length > 0 ? [...new Set(types)] : null;
-  }
+const mustBeRemoved = (types: string[]) => `an account (${types.join(', ')}) must be removed in Settings`;
+const hasRoot = async ({ adb }: ConnectedPhone) => (await adb.ask([FIND_ROOT]))[0].status === 0;
+
+/** Android keeps accounts in memory, so it is stopped while their databases go. */
+function purge(user: number) {
+  const databases = [`/data/system_ce/${user}/accounts_ce.db`, `/data/system_de/${user}/accounts_de.db`];
+  const files = databases.flatMap((path) => ['', '-journal', '-wal', '-shm'].map((suffix) => path + suffix));
+  return sh`$root stop; $root rm -f ${files}; $root setprop sys.boot_completed 0; $root start`;
+}
+
+/** Each type of account that the user in front has, with the app behind it. Null if that cannot be told. */
+async function listAccounts({ adb, user }: ConnectedPhone): Promise<{ type: string; app?: string }[] | null> {
+  const [dump] = await adb.ask([sh`dumpsys account`]);
+  const text = dump.text.split(/^(?=User UserInfo\{)/m).find((it) => it.startsWith(`User UserInfo{${user}:`)) ?? '';
+  const count = text.match(/^\s*Accounts: (\d+)/m)?.[1];
+  const types = new Set(text.match(/(?<=^\s*Account \{.*, type=)[^\s,{}]+(?=\}$)/gm));
+  if (count === undefined || (count !== '0' && types.size === 0)) return null;
+  const authenticators = text.matchAll(/AuthenticatorDescription \{type=(\S+)\}, ComponentInfo\{([\w.]+)\//g);
+  const apps = new Map([...authenticators].map(([, type, app]) => [type, app]));
+  return [...types].map((type) => ({ type, app: apps.get(type) }));
+}
+
+/** Says, without changing anything, which accounts would outlast a cleaning that uninstalls these apps. */
+export async function lastingAccounts(phone: ConnectedPhone, uninstalled: string[]): Promise<string[]> {
+  const accounts = await listAccounts(phone);
+  if (!accounts) return [NOT_LISTED];
+  const lasting = accounts.filter(({ app }) => !app || !uninstalled.includes(app));
+  return lasting.length === 0 || (await hasRoot(phone)) ? [] : [mustBeRemoved(lasting.map(({ type }) => type))];
 }
 
 /**
  * Says what is left. Only root can remove the account of an app that stays, and that takes a restart of Android:
  * this then fails with `device_offline`, and the cleaning that follows looks again.
  */
-export async function removeAccounts(link: Link, notes: Notes): Promise<string[]> {
-  const types = await accountsLeft(link);
-  const { accountsPurged } = await notes.read();
-  if (accountsPurged) await notes.update({ accountsPurged: false });
-  if (!types) return ['its accounts could not be listed'];
-  if (types.length === 0) return [];
-  if (accountsPurged || (await link.ask([FIND_ROOT]))[0].status !== 0) {
-    return [`an account (${types.join(', ')}) must be removed in Settings`];
+export async function removeAccounts(phone: ConnectedPhone): Promise<string[]> {
+  const { adb, state, user } = phone;
+  let accounts = await listAccounts(phone);
+  // An account goes a moment after its app.
+  for (let poll = 1; poll < POLLS && accounts?.length; poll++) {
+    await adb.ask([sh`sleep 1`]);
+    accounts = await listAccounts(phone);
   }
-  await notes.update({ accountsPurged: true });
-  await link.ask([sh`${FIND_ROOT} && { ${PURGE}; }`], RESTART_TIMEOUT_MS);
+  const { accountsPurged } = await state.read();
+  if (accountsPurged) await state.update({ accountsPurged: false });
+  if (!accounts) return [NOT_LISTED];
+  if (accounts.length === 0) return [];
+  if (accountsPurged || !(await hasRoot(phone))) return [mustBeRemoved(accounts.map(({ type }) => type))];
+  await state.update({ accountsPurged: true });
+  await adb.ask([sh`${FIND_ROOT} && { ${purge(user)}; }`], RESTART_TIMEOUT_MS);
   throw offline('it is restarting to forget its accounts');
 }

@@ -1,7 +1,7 @@
 import { AdbServerClient } from '@yume-chan/adb';
 import { AdbServerNodeTcpConnector } from '@yume-chan/adb-server-node-tcp';
 import { messageOf } from '../../../core/errors.js';
-import { within } from './link.js';
+import { within } from './adb-connection.js';
 
 const LIST_TIMEOUT_MS = 5000;
 const CONNECT_TIMEOUT_MS = 10_000;

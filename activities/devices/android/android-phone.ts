@@ -1,234 +1,187 @@
 import type { Logger } from 'pino';
-import { messageOf } from '../../../core/errors.js';
 import type { Foreground, Screen } from '../../../core/screen/model.js';
-import type { Activity, ActivityQuery, AndroidEnrolment, Fence, Health, Input, InstalledApp, Phone } from '../phone.js';
+import type {
+  Activity,
+  ActivityQuery,
+  AndroidEnrolment,
+  Fence,
+  Health,
+  Input,
+  InstalledApp,
+  PerformOptions,
+  Phone,
+} from '../phone.js';
+import { deviceError, requireLive } from './adb-connection.js';
 import type { AdbServer } from './adb-server.js';
 import { Cleaning } from './cleaning.js';
 import { clearClipboard } from './clipboard.js';
+import type { ConnectedPhone } from './connected-phone.js';
+import { Connector } from './connector.js';
 import { CRASH_LOG, lastCrashIn } from './crash-log.js';
+import { DriverState } from './driver-state.js';
 import { DumpSource } from './dump-source.js';
-import { keepClosed } from './firewall.js';
-import { Hands } from './hands.js';
+import { FABRIC_PACKAGES } from './fabric-packages.js';
+import { restoreKeyboard } from './helper-keyboard.js';
+import { InputSender } from './input-sender.js';
 import { fieldAt, hasKeysFor, pressHome } from './keystrokes.js';
-import { deviceError, Link, offline, requireLive } from './link.js';
-import { Notes } from './notes.js';
-import {
-  activitiesIn,
-  agentPackage,
-  HOME_QUERY,
-  LAUNCHABLE_QUERY,
-  launchablePackagesIn,
-  resolveActivity,
-} from './packages.js';
+import { applyLeaseSettings, undoLeaseSettings } from './lease-settings.js';
+import { agentPackage, launchablePackagesIn, queryActivities, resolveActivity } from './packages.js';
+import { ScreenReader } from './screen-reader.js';
 import { sh } from './script.js';
 import { suspendAllBut, undoSuspension } from './suspension.js';
-import { chooseTransport, type Transport, type TransportChoice } from './transport.js';
-import { Viewer } from './viewer.js';
-
-const OLDEST_API = 28;
-const PROBE_TIMEOUT_MS = 8000;
-const ANOTHER_PHONE = 'This is not the phone that was enrolled, or it has been reset. Remove it and add it again.';
-const FACTS = [
-  sh`getprop sys.boot_completed`,
-  sh`getprop ro.build.version.sdk`,
-  HOME_QUERY,
-  sh`settings get secure android_id`,
-] as const;
+import { canChangeSystem, rememberSystem } from './system-state.js';
+import type { TransportChoice } from './transport.js';
 
 export type AndroidOptions = Omit<AndroidEnrolment, 'transport'> & { transport: TransportChoice };
 
-interface Connection extends Transport {
-  apiLevel: number;
+/** No log that the driver gives reaches back before this moment. */
+async function startLogsAfresh({ adb, state }: ConnectedPhone): Promise<void> {
+  const [clock] = await adb.ask([sh`echo $EPOCHREALTIME`]);
+  await state.update({ leasedAt: Number(clock.text), crashReportedAt: {} });
 }
 
-/** One phone behind adb. Only connections live here; whatever a session needs is on the phone or in its notes. */
+/** Any field's own menu can paste what another app copied. */
+async function emptyClipboard(phone: ConnectedPhone): Promise<void> {
+  if ((await clearClipboard(phone)) === 'full') throw deviceError("The phone's clipboard could not be cleared.");
+}
+
+/** One phone behind adb. Only connections live here; whatever a session needs is on the phone or in its stored state. */
 export class AndroidPhone implements Phone {
   readonly enforcesFence = false;
-  private readonly link: Link;
-  private readonly viewer: Viewer;
-  private readonly notes: Notes;
-  private home: Activity = { package: '', name: '' };
-  private connection?: Promise<Connection>;
+  private readonly connector: Connector;
+  private readonly reader: ScreenReader;
 
   constructor(
-    private readonly adb: AdbServer,
+    server: AdbServer,
     private readonly options: AndroidOptions,
-    private readonly log: Logger,
+    log: Logger,
   ) {
-    this.link = new Link(adb.client, options.serial);
-    this.viewer = new Viewer(this.link, () => this.home);
-    this.notes = new Notes(options.notes);
+    // A phone that is on its way out gets nothing installed.
+    const enrolment = { serial: options.serial, transport: options.unenrolled ? 'existing' : options.transport };
+    this.connector = new Connector(server, enrolment, new DriverState(options.state), log);
+    this.reader = new ScreenReader(this.connector.adb, () => this.connector.latest?.home ?? { package: '', name: '' });
   }
 
   async probe(): Promise<Health> {
-    try {
-      const obstacle = await this.adb.attach(this.options.serial);
-      if (obstacle) {
-        await this.disconnect();
-        return { online: false, reason: obstacle };
-      }
-      if (this.connection) await this.recheck(await this.connection);
-      this.connection ??= this.connect((apkPath) => this.adb.install(this.options.serial, apkPath));
-      const { name, reason } = await this.connection;
-      return { online: true, transport: name, transportReason: reason };
-    } catch (error) {
-      if (messageOf(error) === ANOTHER_PHONE) {
-        await this.disconnect();
-        // Every use of it is refused. Only a phone that is online can be released, and so quarantined or removed.
-        return { online: true, transportReason: ANOTHER_PHONE };
-      }
-      // The connections stay: a phone that is too busy to answer a probe may be in the middle of a step.
-      return { online: false, reason: messageOf(error) };
-    }
+    const health = await this.connector.probe();
+    const { fallbackReason } = this.reader;
+    if (!health.online || health.transport !== 'helper' || !fallbackReason) return health;
+    return { online: true, transport: 'shell', transportReason: `on the last read, ${fallbackReason}` };
   }
 
   async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
-    requireLive(fence);
-    await this.recognise();
+    const phone = await this.takeOver(fence);
     await this.foreground();
-    await undoSuspension(this.link, this.notes);
-    const [clock] = await this.link.ask([sh`echo $EPOCHREALTIME`]);
-    await this.notes.update({ leasedAt: Number(clock.text), crashReportedAt: {} });
-    const foreground = await this.goHome();
+    await startLogsAfresh(phone);
+    if (this.options.wipe && canChangeSystem(allowedApps)) await rememberSystem(phone);
+    if (this.options.transport !== 'existing') await applyLeaseSettings(phone);
+    const foreground = await this.goHome(phone);
     if (allowedApps === 'any') return foreground;
-    // Any field's own menu can paste what another app copied.
-    if ((await clearClipboard(this.link, (await this.connected()).apiLevel)) === 'full') {
-      throw deviceError("The phone's clipboard could not be cleared.");
-    }
-    if (this.options.wipe) await suspendAllBut(this.link, this.notes, [...allowedApps, this.home.package]);
+    await emptyClipboard(phone);
+    if (this.options.wipe) await suspendAllBut(phone, allowedApps);
     return foreground;
   }
 
   async endLease({ wipe }: { wipe: boolean }, fence: Fence): Promise<void> {
     if (wipe && !this.options.wipe) throw deviceError('This phone was not enrolled for wiping.');
-    requireLive(fence);
-    const apiLevel = await this.recognise();
-    await undoSuspension(this.link, this.notes);
+    const phone = await this.takeOver(fence);
+    if (this.options.unenrolled) await phone.adb.ask(FABRIC_PACKAGES.map((name) => sh`pm uninstall ${name}`));
     if (!wipe) return;
     // A locked phone says that its clipboard is empty, and a lock that a lease set must not pass on.
     await this.foreground();
-    await new Cleaning(this.link, this.notes, { apiLevel, launcher: this.home.package }, fence).run();
-    await this.goHome();
+    await new Cleaning(phone, fence).run();
+    await this.goHome(phone);
   }
 
   async read({ settled = false } = {}): Promise<Screen> {
-    const { server } = await this.connected();
-    return this.viewer.read(server ?? new DumpSource(this.link), settled).catch((error) => {
-      // Another worker may have started the resident server, which gets dumps killed. Choosing again settles that.
-      if (!server) this.connection = undefined;
+    const { phone, transport } = await this.connector.connected();
+    if (transport.server) return this.reader.read(transport.server, settled);
+    const dump = new DumpSource(phone.adb);
+    const helper = transport.helpers?.snapshot;
+    return (helper ? this.reader.read(helper, settled, dump) : this.reader.read(dump, settled)).catch((error) => {
+      // Another worker may have started the resident server, which keeps other readers out. Choosing again settles that.
+      this.connector.forgetTransport();
       throw error;
     });
   }
 
   async foreground(): Promise<Foreground> {
-    await this.connected();
-    return this.viewer.foreground();
+    await this.connector.connected();
+    return this.reader.foreground();
   }
 
   screenshot(): Promise<Buffer> {
-    return this.viewer.screenshot();
+    return this.reader.screenshot();
   }
 
   async apps(): Promise<InstalledApp[]> {
-    const [launchable] = await this.link.ask([LAUNCHABLE_QUERY]);
+    const { phone } = await this.connector.connected();
+    const [launchable] = await phone.adb.ask([queryActivities(phone)]);
     return launchablePackagesIn(launchable.text).map((name) => ({ package: name }));
   }
 
-  resolve(query: ActivityQuery): Promise<Activity | null> {
-    return resolveActivity(this.link, query);
+  async resolve(query: ActivityQuery): Promise<Activity | null> {
+    return resolveActivity((await this.connector.connected()).phone, query);
   }
 
   async canType(text: string): Promise<boolean> {
-    const { server, apiLevel } = await this.connected();
-    return server !== undefined || hasKeysFor(text, apiLevel);
+    const { phone, transport } = await this.connector.connected();
+    return transport.name !== 'shell' || hasKeysFor(text, phone.apiLevel);
   }
 
-  async perform(input: Input, fence: Fence): Promise<Foreground> {
-    const hands = new Hands(this.link, this.viewer, await this.connected(), fence);
-    if (input.type !== 'type') return hands.perform(input);
-    return hands.perform(input, fieldAt(this.viewer.last?.screen ?? (await this.read()), input.at));
+  async perform(input: Input, fence: Fence, { readFollows = false }: PerformOptions = {}): Promise<Foreground> {
+    const { phone, transport } = await this.connector.connected();
+    const sender = new InputSender(phone, transport, this.reader, { fence, readFollows });
+    if (input.type !== 'type') return sender.perform(input);
+    return sender.perform(input, fieldAt(this.reader.last?.screen ?? (await this.read()), input.at));
   }
 
   async takeCrash(app: string, fence: Fence): Promise<string | null> {
-    const [[log], { leasedAt = 0, crashReportedAt }] = await Promise.all([
-      this.link.ask([CRASH_LOG]),
-      this.notes.read(),
-    ]);
+    const { adb, state } = (await this.connector.connected()).phone;
+    const [[log], { leasedAt = 0, crashReportedAt }] = await Promise.all([adb.ask([CRASH_LOG]), state.read()]);
     const reportedAt = Object.hasOwn(crashReportedAt, app) ? crashReportedAt[app] : undefined;
     const crash = lastCrashIn(log.text, app, reportedAt ?? leasedAt);
     const { role, about } = await this.foreground();
     const hasDialog = role === 'crash_dialog' && about === app;
     // Stopping the app closes its dialog, whatever buttons that has and in whatever language.
     if (hasDialog) await this.perform({ type: 'stop', package: agentPackage(app) }, fence);
-    if (crash) await this.notes.update({ crashReportedAt: { ...crashReportedAt, [app]: crash.atSeconds } });
+    if (crash) await state.update({ crashReportedAt: { ...crashReportedAt, [app]: crash.atSeconds } });
     return crash?.text ?? (hasDialog ? `${app} crashed or stopped responding, and left no log.` : null);
   }
 
+  async clearTraces(fence: Fence): Promise<void> {
+    requireLive(fence);
+    const { phone } = await this.connector.connected();
+    // A locked phone says that its clipboard is empty.
+    await this.foreground();
+    await emptyClipboard(phone);
+    await startLogsAfresh(phone);
+  }
+
   close(): Promise<void> {
-    return this.disconnect();
+    return this.connector.disconnect();
   }
 
-  /** Safe to repeat, so a lost link here is only `device_offline`. */
-  private async goHome(): Promise<Foreground> {
-    await this.link.ask([sh`cmd statusbar collapse; ${pressHome(this.viewer.last?.foreground)}; sleep 0.3`]);
-    return this.viewer.foreground();
+  /** For `doctor`, which asks the phone more than a session does. */
+  recognise(): Promise<ConnectedPhone> {
+    return this.connector.recognise();
   }
 
-  /** A step may arrive before this worker's first probe. Only a probe installs, since that spawns adb. */
-  private connected(): Promise<Connection> {
-    this.connection ??= this.connect(() => Promise.reject(offline('its automation server is not installed yet')));
-    return this.connection;
+  /** Ties the enrolment to this phone, and undoes what the driver changed for the last lease, on whichever worker. */
+  private async takeOver(fence: Fence): Promise<ConnectedPhone> {
+    requireLive(fence);
+    this.reader.forgetReading();
+    const phone = await this.recognise();
+    await phone.state.update({ androidId: phone.androidId });
+    await restoreKeyboard(phone);
+    await undoLeaseSettings(phone);
+    await undoSuspension(phone);
+    return phone;
   }
 
-  private async connect(install: (apkPath: string) => Promise<void>): Promise<Connection> {
-    try {
-      const { apiLevel } = await this.readFacts();
-      const transport = await chooseTransport(this.link, this.options.transport, install);
-      this.log.info(
-        { serial: this.options.serial, transport: transport.name, reason: transport.reason },
-        'phone connected',
-      );
-      return { ...transport, apiLevel };
-    } catch (error) {
-      this.connection = undefined;
-      throw error;
-    }
-  }
-
-  private async recheck({ isFirewalled }: Connection): Promise<void> {
-    await this.readFacts();
-    if (isFirewalled && !(await keepClosed(this.link))) await this.disconnect();
-  }
-
-  /** Ties the enrolment to this phone, if it is not tied yet, and gives its API level. */
-  private async recognise(): Promise<number> {
-    const { apiLevel, androidId } = await this.readFacts();
-    await this.notes.update({ androidId });
-    return apiLevel;
-  }
-
-  private async readFacts(): Promise<{ apiLevel: number; androidId: string }> {
-    const [booted, sdk, home, id] = await this.link.ask(FACTS, PROBE_TIMEOUT_MS);
-    const [launcher] = activitiesIn(home.text);
-    if (booted.text.trim() !== '1' || !launcher || launcher.name.endsWith('.FallbackHome')) {
-      throw offline('it is still starting, or has not been unlocked since it started');
-    }
-    const apiLevel = Number(sdk.text);
-    if (!(apiLevel >= OLDEST_API)) throw offline('the fabric needs Android 9 or later');
-    const androidId = id.text.match(/^\w+$/m)?.[0];
-    if (id.status !== 0 || !androidId) throw offline('it did not say which phone it is');
-    // `emulator-5554` is whichever emulator started first, and an address can pass to someone's own phone.
-    if (androidId !== ((await this.notes.read()).androidId ?? androidId)) {
-      throw deviceError(ANOTHER_PHONE);
-    }
-    this.home = launcher;
-    return { apiLevel, androidId };
-  }
-
-  private async disconnect(): Promise<void> {
-    const connection = this.connection;
-    this.connection = undefined;
-    await (await connection?.catch(() => undefined))?.server?.close();
-    this.link.close();
+  /** Safe to repeat, so a lost connection here is only `device_offline`. */
+  private async goHome({ adb }: ConnectedPhone): Promise<Foreground> {
+    await adb.ask([sh`cmd statusbar collapse; ${pressHome(this.reader.last?.foreground)}; sleep 0.3`]);
+    return this.reader.foreground();
   }
 }

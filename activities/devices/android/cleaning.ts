@@ -1,103 +1,132 @@
 import type { Fence } from '../phone.js';
-import { removeAccounts } from './accounts.js';
-import { baselineOf, damageTo } from './baseline.js';
+import { lastingAccounts, removeAccounts } from './accounts.js';
+import { deviceError, requireLive } from './adb-connection.js';
+import { addedApps, baselineOf, damageTo } from './baseline.js';
 import { clearClipboard } from './clipboard.js';
+import { type ConnectedPhone, forUser } from './connected-phone.js';
+import { deleteMessages, inspectStores } from './content-stores.js';
 import { DUMP_FOLDER } from './dump-source.js';
 import { takeInventory } from './inventory.js';
-import { deviceError, type Link, requireLive } from './link.js';
-import type { Notes } from './notes.js';
-import { removalOf, tasksIn } from './recent-tasks.js';
+import { complaintIn } from './packages.js';
+import { listRecentTasks } from './recent-tasks.js';
 import { type Script, sh } from './script.js';
+import { emptyStorage } from './shared-storage.js';
+import type { Output } from './shell.js';
+import { restoreSystem } from './system-state.js';
 
 const TIMEOUT_MS = 300_000;
-// They have no icon, and hold what users make.
-const PROVIDERS = ['contacts', 'telephony', 'calendar', 'media', 'downloads', 'userdictionary', 'blockednumber'].map(
-  (name) => `com.android.providers.${name}`,
-);
-// Android writes these again by itself.
-const SYSTEM_FILE = /\/\.nomedia$|\/\.thumbnails\/\.database_uuid$/;
+const CLEAR_TIMEOUT_SECONDS = 60;
+// They have no icon, and hold what users make. Makers and Google ship some under their own names.
+const STORE_APP = /\.providers\.(contacts|telephony|calendar|media|downloads|userdictionary|blockednumber)$/;
 // The tip is a window of the system's, which would take the focus from any full-screen app.
 const SKIP_FULL_SCREEN_TIP = sh`settings put secure immersive_mode_confirmations confirmed`;
+const ALLOW_CLEARING =
+  'in the developer options, turn on "Disable permission monitoring" or "USB debugging (Security settings)"';
+
+/** `timeout` exits 124, or on older Android with the number of the signal that it sent. */
+const wasStopped = ({ status }: Output) => status === 124 || (status > 128 && status < 160);
+
+/** What would make a cleaning fail, as far as can be told without changing anything. */
+export async function obstaclesToCleaning(phone: ConnectedPhone): Promise<string[]> {
+  const [{ packages }, { baseline }] = await Promise.all([takeInventory(phone), phone.state.read()]);
+  return [...(await lastingAccounts(phone, addedApps(baseline, packages))), ...(await inspectStores(phone)).unreadable];
+}
 
 /** Takes away what a lease left, and then looks: each part gives what is still there. */
 export class Cleaning {
   constructor(
-    private readonly link: Link,
-    private readonly notes: Notes,
-    private readonly phone: { apiLevel: number; launcher: string },
+    private readonly phone: ConnectedPhone,
     private readonly fence: Fence,
   ) {}
 
   async run(): Promise<void> {
-    const faults = [
-      ...(await this.apps()),
-      ...(await this.recentTasks()),
-      ...(await this.storage()),
-      ...(await this.clipboard()),
-      ...(await this.accounts()),
+    const obstacles = await obstaclesToCleaning(this.phone);
+    if (obstacles.length > 0) {
+      throw deviceError(`The phone cannot be cleaned, so nothing was erased: ${obstacles.join('; ')}.`);
+    }
+    const parts = [
+      // First, since an app that a lease disabled is missing from the lists that the rest goes by.
+      () => restoreSystem(this.phone),
+      () => this.apps(),
+      () => this.stores(),
+      () => this.recentTasks(),
+      () => emptyStorage(this.phone),
+      () => this.clipboard(),
+      () => removeAccounts(this.phone),
     ];
-    await this.ask([
-      sh`logcat -b main -b system -b crash -b events -c`,
-      sh`rm -rf ${DUMP_FOLDER}`,
-      SKIP_FULL_SCREEN_TIP,
-    ]);
+    const faults: string[] = [];
+    for (const part of parts) {
+      requireLive(this.fence);
+      faults.push(...(await part()));
+    }
+    const clearLogs = sh`logcat -b main -b system -b crash -b events -c`;
+    await this.ask([clearLogs, sh`rm -rf ${DUMP_FOLDER}`, SKIP_FULL_SCREEN_TIP], 'Clearing the logs');
     if (faults.length > 0) throw deviceError(`The phone could not be cleaned: ${faults.join('; ')}.`);
   }
 
   private async apps(): Promise<string[]> {
-    const before = await takeInventory(this.link);
-    const baseline = await baselineOf(this.link, this.notes, before.packages);
-    const isAdded = (app: { name: string; isReplaceable: boolean }) =>
-      app.isReplaceable && !Object.hasOwn(baseline, app.name);
-    await this.ask(before.packages.filter(isAdded).map(({ name }) => sh`pm uninstall ${name}`));
+    const { phone } = this;
+    let inventory = await takeInventory(phone);
+    const baseline = await baselineOf(phone, inventory.packages);
+    const removals = addedApps(baseline, inventory.packages).map((name) => sh`pm uninstall ${forUser(phone)} ${name}`);
+    if (removals.length > 0) {
+      await this.ask(removals, 'Uninstalling apps');
+      inventory = await takeInventory(phone);
+    }
 
-    const { packages, userApps, keyboards } = await takeInventory(this.link);
-    const holdsData = new Set([...userApps, ...keyboards, ...PROVIDERS, this.phone.launcher]);
-    const toClear = packages.map(({ name }) => name).filter((name) => holdsData.has(name));
-    const cleared = await this.ask(toClear.map((name) => sh`pm clear ${name}`));
+    const { packages, userApps, keyboards } = inventory;
+    const holdsData = new Set([...userApps, ...keyboards, phone.home.package]);
+    await deleteMessages(phone);
     return [
-      ...packages.filter(isAdded).map(({ name }) => `${name} could not be uninstalled`),
-      ...toClear.filter((_, index) => !cleared[index]?.text.startsWith('Success')).map((it) => `${it} kept its data`),
-      ...(await damageTo(baseline, this.link, packages)),
+      ...addedApps(baseline, packages).map((name) => `${name} could not be uninstalled`),
+      ...(await this.clearData(
+        packages.map(({ name }) => name).filter((it) => holdsData.has(it) || STORE_APP.test(it)),
+      )),
+      ...(await damageTo(baseline, phone, packages)),
     ];
   }
 
-  private async recentTasks(): Promise<string[]> {
-    const list = async () => {
-      const [dump] = await this.ask([sh`dumpsys activity recents`]);
-      if (!dump.text.includes('RECENT TASKS')) throw deviceError("The phone's recent tasks could not be listed.");
-      return tasksIn(dump.text, this.phone.launcher);
-    };
-    await this.ask((await list()).map(removalOf));
-    return (await list()).length > 0 ? ['recent tasks remain'] : [];
+  /** Stops at a failure that would only repeat for every other app. */
+  private async clearData(apps: string[]): Promise<string[]> {
+    const faults: string[] = [];
+    for (const app of apps) {
+      const clear = sh`timeout ${CLEAR_TIMEOUT_SECONDS} pm clear ${forUser(this.phone)} ${app}`;
+      const [answer] = await this.ask([clear], `Clearing ${app}`);
+      if (/^Success/m.test(answer.text)) continue;
+      if (answer.text.includes('CLEAR_APP_USER_DATA')) {
+        return [...faults, `the phone's maker forbids clearing apps over adb (${ALLOW_CLEARING})`];
+      }
+      if (wasStopped(answer)) {
+        return [...faults, `clearing ${app} hung, as it does where the phone's maker or a policy protects an app`];
+      }
+      faults.push(`${app} kept its data (${complaintIn(answer.text)})`);
+    }
+    return faults;
   }
 
-  private async storage(): Promise<string[]> {
-    const [volumes] = await this.ask([sh`sm list-volumes public`]);
-    const cards = [...volumes.text.matchAll(/ mounted ([\w-]+)$/gm)].map(([, uuid]) => `/storage/${uuid}/`);
-    const roots = ['/sdcard/', ...cards];
-    // Android/data and Android/obb went with each app's data, and the system's services keep writing there.
-    const [, left] = await this.ask([
-      sh`find ${roots} -mindepth 1 -delete`,
-      sh`find ${roots} -path '*/Android/data' -prune -o -path '*/Android/obb' -prune -o -type f -print`,
-    ]);
-    const files = left.text.split('\n').filter((line) => line && !SYSTEM_FILE.test(line));
-    return left.status !== 0 || files.length > 0 ? ['shared storage is not empty'] : [];
+  private async stores(): Promise<string[]> {
+    const { filled, unreadable } = await inspectStores(this.phone);
+    return [...filled, ...unreadable];
+  }
+
+  private async recentTasks(): Promise<string[]> {
+    const tasks = await listRecentTasks(this.phone);
+    if (tasks.length === 0) return [];
+    await this.ask(
+      tasks.flatMap((task) => ('stack' in task ? sh`am stack remove ${task.stack}` : [])),
+      'Removing recent tasks',
+    );
+    // Clearing an app's data also takes its tasks.
+    await this.clearData(tasks.flatMap((task) => ('app' in task ? task.app : [])));
+    return (await listRecentTasks(this.phone)).length > 0 ? ['recent tasks remain'] : [];
   }
 
   private async clipboard(): Promise<string[]> {
-    requireLive(this.fence);
-    const isEmpty = (await clearClipboard(this.link, this.phone.apiLevel)) === 'empty';
-    return isEmpty ? [] : ['the clipboard is not known to be empty'];
+    return (await clearClipboard(this.phone)) === 'empty' ? [] : ['the clipboard is not known to be empty'];
   }
 
-  private accounts(): Promise<string[]> {
+  private ask<const Scripts extends readonly Script[]>(scripts: Scripts, what: string) {
     requireLive(this.fence);
-    return removeAccounts(this.link, this.notes);
-  }
-
-  private ask<const Scripts extends readonly Script[]>(scripts: Scripts) {
-    requireLive(this.fence);
-    return this.link.ask(scripts, TIMEOUT_MS);
+    return this.phone.adb.askSlow(scripts, TIMEOUT_MS, what);
   }
 }

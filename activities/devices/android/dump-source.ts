@@ -1,6 +1,6 @@
-import type { Link } from './link.js';
+import type { AdbConnection } from './adb-connection.js';
+import type { Reading, TreeSource } from './screen-reader.js';
 import { sh } from './script.js';
-import type { Reading, TreeSource } from './viewer.js';
 import { WINDOW_DUMP } from './window-dump.js';
 
 const DUMP_TIMEOUT_MS = 30_000;
@@ -20,10 +20,10 @@ function faultIn(printed: string, status: number): string {
 
 /** The `shell` transport's reader. `uiautomator dump` waits for a quiet screen by itself. */
 export class DumpSource implements TreeSource {
-  constructor(private readonly link: Link) {}
+  constructor(private readonly adb: AdbConnection) {}
 
   async readTree(): Promise<Reading> {
-    const [dump, file, { text: windows }] = await this.link.ask([DUMP, COLLECT, WINDOW_DUMP], DUMP_TIMEOUT_MS);
+    const [dump, file, { text: windows }] = await this.adb.ask([DUMP, COLLECT, WINDOW_DUMP], DUMP_TIMEOUT_MS);
     const xml = file.text;
     return xml.includes('</hierarchy>') ? { xml, windows } : { fault: faultIn(dump.text, dump.status), windows };
   }

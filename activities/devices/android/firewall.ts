@@ -1,4 +1,4 @@
-import type { Link } from './link.js';
+import type { AdbConnection } from './adb-connection.js';
 import { FIND_ROOT } from './root.js';
 import { allOf, type Script, sh } from './script.js';
 
@@ -27,24 +27,24 @@ const RULES = allOf(
 );
 
 /** Closes the resident server's ports to the network and to apps. Says why it could not, or null if it has. */
-export async function closePorts(link: Link): Promise<string | null> {
-  const [root, rules] = await link.ask([FIND_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
+export async function closePorts(adb: AdbConnection): Promise<string | null> {
+  const [root, rules] = await adb.ask([FIND_ROOT, sh`[[ $root != false ]] && ${RULES}`]);
   if (root.status !== 0) return 'the phone has no root';
   return rules.status === 0 ? null : "the phone's firewall refused the rules";
 }
 
 /** Android empties its firewall when its network service restarts, so one rule of each table stands for the rest. */
-export async function keepClosed(link: Link): Promise<boolean> {
-  const [sample] = await link.ask([
+export async function keepClosed(adb: AdbConnection): Promise<boolean> {
+  const [sample] = await adb.ask([
     allOf([FIND_ROOT, ...TABLES.map((it) => firewall(it, '-C', fromApps(SERVER_PORT)))]),
   ]);
-  return sample.status === 0 || (await closePorts(link)) === null;
+  return sample.status === 0 || (await closePorts(adb)) === null;
 }
 
 /** With the server listening, tries its ports as an app would. */
-export async function confirmClosed(link: Link): Promise<string | null> {
+export async function confirmClosed(adb: AdbConnection): Promise<string | null> {
   // Not every version links `nc` to toybox.
-  const attempts = await link.ask(PORTS.map((port) => sh`su ${AS_APP} timeout 2 toybox nc -w 1 127.0.0.1 ${port}`));
+  const attempts = await adb.ask(PORTS.map((port) => sh`su ${AS_APP} timeout 2 toybox nc -w 1 127.0.0.1 ${port}`));
   const refused = attempts.every(({ status, text }) => status !== 0 && text.includes('Connection refused'));
   return refused ? null : 'a trial connection as an app was not refused';
 }

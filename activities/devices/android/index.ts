@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import type { Phone } from '../phone.js';
 import { AdbServer } from './adb-server.js';
 import { type AndroidOptions, AndroidPhone } from './android-phone.js';
 
@@ -7,7 +6,7 @@ import { type AndroidOptions, AndroidPhone } from './android-phone.js';
 export function createAndroidPhones(host: {
   adbServerPort: number;
   log: Logger;
-}): (enrolment: AndroidOptions) => Phone {
+}): (enrolment: AndroidOptions) => AndroidPhone {
   const adb = new AdbServer(host.adbServerPort);
   return (enrolment) => new AndroidPhone(adb, enrolment, host.log);
 }

@@ -1,8 +1,9 @@
 import { FabricError } from '../../../core/errors.js';
 import { packageName } from '../../../core/fields.js';
 import type { Activity, ActivityQuery, Apk, Fence, Intent } from '../phone.js';
-import { deviceError, type Link, linkLost, requireLive, within } from './link.js';
-import { isServerPackage } from './resident-server.js';
+import { connectionLost, deviceError, requireLive, within } from './adb-connection.js';
+import { type ConnectedPhone, forUser } from './connected-phone.js';
+import { isFabricPackage } from './fabric-packages.js';
 import { type Script, sh } from './script.js';
 
 const INSTALL_TIMEOUT_MS = 300_000;
@@ -13,8 +14,10 @@ const ASKS_THE_USER = /\.(ResolverActivity|ChooserActivity)\w*$/;
 // Debug builds list their tools' screens beside their own.
 const DEBUG_TOOL = /leakcanary|chucker/i;
 
-export const HOME_QUERY = sh`cmd package resolve-activity --brief -a android.intent.action.MAIN -c android.intent.category.HOME`;
-export const LAUNCHABLE_QUERY = sh`cmd package query-activities --brief ${LAUNCHER}`;
+export const HOME = sh`-a android.intent.action.MAIN -c android.intent.category.HOME`;
+
+export const queryActivities = (phone: ConnectedPhone, intent = LAUNCHER) =>
+  sh`cmd package query-activities --brief ${forUser(phone)} ${intent}`;
 
 export function activitiesIn(printed: string): Activity[] {
   return [...printed.matchAll(/^\s*([\w.]+)\/([\p{L}\p{N}_.$]+)\s*$/gmu)].map(([, app = '', name = '']) => ({
@@ -23,14 +26,17 @@ export function activitiesIn(printed: string): Activity[] {
   }));
 }
 
+/** The names in a plain `pm list packages`. */
+export const packagesIn = (printed: string): string[] => printed.match(/(?<=^package:)\S+/gm) ?? [];
+
 export function launchablePackagesIn(printed: string): string[] {
-  return [...new Set(activitiesIn(printed).map((activity) => activity.package))].filter((app) => !isServerPackage(app));
+  return [...new Set(activitiesIn(printed).map((activity) => activity.package))].filter((app) => !isFabricPackage(app));
 }
 
 /** A package that an agent may name. Quoting alone would let `--user` through as an option. */
 export function agentPackage(name: string): string {
   if (!packageName.safeParse(name).success) throw new FabricError('invalid_request', 'package: not a package name.');
-  if (isServerPackage(name)) {
+  if (isFabricPackage(name)) {
     throw new FabricError('app_not_allowed', `${name} is part of the fabric itself. Choose another app.`, {
       package: name,
     });
@@ -47,16 +53,19 @@ function extraArguments([key, value]: [string, string | number | boolean]): Scri
 
 const filterArguments = ({ action, data }: Intent) => sh`-a ${action} ${data === undefined ? [] : ['-d', data]}`;
 
-export async function resolveActivity(link: Link, { package: app, intent }: ActivityQuery): Promise<Activity | null> {
-  if (app !== undefined && isServerPackage(app)) return null;
+export async function resolveActivity(
+  phone: ConnectedPhone,
+  { package: app, intent }: ActivityQuery,
+): Promise<Activity | null> {
+  if (app !== undefined && isFabricPackage(app)) return null;
   const scope = app === undefined ? [] : ['-p', agentPackage(app)];
-  const [found] = await link.ask([
+  const [found] = await phone.adb.ask([
     intent
-      ? sh`cmd package resolve-activity --brief ${filterArguments(intent)} -c android.intent.category.DEFAULT ${scope}`
-      : sh`cmd package query-activities --brief ${LAUNCHER} ${scope}`,
+      ? sh`cmd package resolve-activity --brief ${forUser(phone)} ${filterArguments(intent)} -c android.intent.category.DEFAULT ${scope}`
+      : sh`${queryActivities(phone)} ${scope}`,
   ]);
   const usable = activitiesIn(found.text).filter(
-    (it) => (app ?? it.package) === it.package && !ASKS_THE_USER.test(it.name) && !isServerPackage(it.package),
+    (it) => (app ?? it.package) === it.package && !ASKS_THE_USER.test(it.name) && !isFabricPackage(it.package),
   );
   return usable.find((activity) => !DEBUG_TOOL.test(activity.name)) ?? usable[0] ?? null;
 }
@@ -81,25 +90,41 @@ export function requireStarted(printed: string, activity: Activity, intent?: Int
   throw deviceError(`Android refused to start ${app}${isPrivate ? ': that activity is not open to other apps' : ''}.`);
 }
 
+/** The first line in which Android says what went wrong, for an operator. Use it only where no app's text can be. */
+export function complaintIn(printed: string): string {
+  const line = printed.match(/\w*(?:Exception|Error): .*/)?.[0] ?? printed.trim().split('\n')[0];
+  return line?.slice(0, 200) || 'no reason given';
+}
+
 export const failureCodeIn = (printed: string) =>
   printed.match(/\b(?:INSTALL|DELETE)_[A-Z_]+/)?.[0] ?? 'no reason given';
 
-export async function install(link: Link, apk: Apk, fence: Fence): Promise<void> {
+/** Naming a user would let the shell remove a built-in app too, so the script first makes sure that this is not one. */
+export function uninstallScript(phone: ConnectedPhone, name: string): Script {
+  const user = forUser(phone);
+  return sh`[[ $(pm list packages -3 ${user}; echo .) = *${`package:${name}\n`}* ]] && pm uninstall ${user} ${name}`;
+}
+
+/** Sends an APK to the package manager, and gives what that printed. */
+export async function streamInstall(phone: ConnectedPhone, apk: Apk, timeoutMs: number): Promise<string> {
   // With --pkg, Android itself refuses an APK that is not the package that was checked.
-  const command = sh`cmd package install -r -t --pkg ${agentPackage(apk.package)} -S ${apk.sizeBytes}`;
-  requireLive(fence);
-  const running = await link.spawn(command, () => {
+  const command = sh`cmd package install -r -t ${forUser(phone)} --pkg ${apk.package} -S ${apk.sizeBytes}`;
+  const running = await phone.adb.spawn(command, () => apk.open());
+  return within(timeoutMs, running.output).catch((error) => {
+    running.stop();
+    throw connectionLost(error);
+  });
+}
+
+export async function install(phone: ConnectedPhone, apk: Apk, fence: Fence): Promise<void> {
+  const name = agentPackage(apk.package);
+  const open = () => {
     requireLive(fence);
     return apk.open();
-  });
-  const printed = await within(INSTALL_TIMEOUT_MS, running.output).catch((error) => {
-    running.stop();
-    throw linkLost(error);
-  });
+  };
+  requireLive(fence);
+  const printed = await streamInstall(phone, { package: name, sizeBytes: apk.sizeBytes, open }, INSTALL_TIMEOUT_MS);
   if (!/^Success/m.test(printed)) {
-    throw new FabricError(
-      'install_failed',
-      `Android refused ${apk.package} (${failureCodeIn(printed)}). Check the APK.`,
-    );
+    throw new FabricError('install_failed', `Android refused ${name} (${failureCodeIn(printed)}). Check the APK.`);
   }
 }

@@ -1,4 +1,6 @@
-import { type Script, sh } from './script.js';
+import { deviceError } from './adb-connection.js';
+import type { ConnectedPhone } from './connected-phone.js';
+import { sh } from './script.js';
 
 // Their data is not a lease's to lose, and their closed dialogs never show among the recent apps.
 const PLATFORM = ['android', 'com.android.systemui'];
@@ -7,7 +9,7 @@ const PLATFORM = ['android', 'com.android.systemui'];
 type RecentTask = { stack: string } | { app: string };
 
 /** The tasks in `dumpsys activity recents` that a lease may have left. */
-export function tasksIn(dump: string, launcher: string): RecentTask[] {
+function tasksIn(dump: string, launcher: string): RecentTask[] {
   const entries = dump.split(/^ *\* Recent #\d+: /m).slice(1);
   return entries.flatMap((entry): RecentTask[] => {
     const [header = ''] = entry.split('\n');
@@ -20,7 +22,8 @@ export function tasksIn(dump: string, launcher: string): RecentTask[] {
   });
 }
 
-/** Clearing an app's data also takes its tasks. */
-export function removalOf(task: RecentTask): Script {
-  return 'stack' in task ? sh`am stack remove ${task.stack}` : sh`pm clear ${task.app}`;
+export async function listRecentTasks({ adb, home }: ConnectedPhone): Promise<RecentTask[]> {
+  const [dump] = await adb.ask([sh`dumpsys activity recents`]);
+  if (!dump.text.includes('RECENT TASKS')) throw deviceError("The phone's recent tasks could not be listed.");
+  return tasksIn(dump.text, home.package);
 }

@@ -1,8 +1,8 @@
 import http from 'node:http';
 import { Duplex } from 'node:stream';
 import { json } from 'node:stream/consumers';
+import { type AdbConnection, within } from './adb-connection.js';
 import { SERVER_PORT } from './firewall.js';
-import { type Link, within } from './link.js';
 
 const REQUEST_TIMEOUT_MS = 15_000;
 // The agent calls these on a connection that it keeps.
@@ -16,12 +16,12 @@ export interface Reply {
 
 /** Keeps one connection to the server's port, through adb. No port is opened on this host. */
 class AdbAgent extends http.Agent {
-  constructor(private readonly link: Link) {
+  constructor(private readonly adb: AdbConnection) {
     super({ keepAlive: true });
   }
 
   override createConnection(_options: unknown, done?: (error: Error | null, stream: Duplex) => void): undefined {
-    this.link.open(`tcp:${SERVER_PORT}`).then(
+    this.adb.open(`tcp:${SERVER_PORT}`).then(
       (socket) => {
         const pair = socket as unknown as Parameters<typeof Duplex.fromWeb>[0];
         const stream = Duplex.fromWeb(pair, { allowHalfOpen: false });
@@ -38,8 +38,8 @@ class AdbAgent extends http.Agent {
 export class ResidentHttp {
   private readonly agent: AdbAgent;
 
-  constructor(link: Link) {
-    this.agent = new AdbAgent(link);
+  constructor(adb: AdbConnection) {
+    this.agent = new AdbAgent(adb);
   }
 
   /** A GET, or with a body a POST. */

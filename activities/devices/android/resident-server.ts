@@ -1,13 +1,12 @@
 import { messageOf } from '../../../core/errors.js';
 import type { Fence } from '../phone.js';
-import { deviceError, type Link, linkLost, offline, requireLive } from './link.js';
+import { type AdbConnection, connectionLost, deviceError, offline, requireLive } from './adb-connection.js';
+import { SERVER_PACKAGE, TEST_PACKAGE } from './fabric-packages.js';
 import { type Reply, ResidentHttp } from './resident-http.js';
+import { PAUSE, type Reading, type TreeSource } from './screen-reader.js';
 import { sh } from './script.js';
-import { PAUSE, type Reading, type TreeSource } from './viewer.js';
 import { WINDOW_DUMP } from './window-dump.js';
 
-export const SERVER_PACKAGE = 'io.appium.uiautomator2.server';
-export const TEST_PACKAGE = `${SERVER_PACKAGE}.test`;
 export const STOP_SERVER = sh`am force-stop ${SERVER_PACKAGE}`;
 
 const START_TIMEOUT_MS = 30_000;
@@ -26,8 +25,6 @@ const SETTINGS = {
 // The server logs typed text, in debug lines and in its errors, unless its tag is silenced.
 const PREPARE = sh`setprop log.tag.appium S; dumpsys deviceidle whitelist ${`+${SERVER_PACKAGE}`}`;
 
-export const isServerPackage = (name: string) => name === SERVER_PACKAGE || name === TEST_PACKAGE;
-
 /** Only the code: the server's message may hold typed text. */
 const errorCodeOf = ({ value, status }: Reply) => (value as { error?: string } | null)?.error ?? `status ${status}`;
 
@@ -42,10 +39,10 @@ export class ResidentServer implements TreeSource {
 
   /** `beforeStart` throws if the server must not be started. */
   constructor(
-    private readonly link: Link,
+    private readonly adb: AdbConnection,
     private readonly beforeStart: () => Promise<void>,
   ) {
-    this.http = new ResidentHttp(link);
+    this.http = new ResidentHttp(adb);
   }
 
   async isRunning(): Promise<boolean> {
@@ -91,20 +88,20 @@ export class ResidentServer implements TreeSource {
     requireLive(fence);
     const typed = await this.http
       .call(`/session/${this.sessionId}/element/${element}/value`, { text, replace: true })
-      .catch((error) => Promise.reject(linkLost(error)));
+      .catch((error) => Promise.reject(connectionLost(error)));
     if (typed.status !== 200) throw deviceError(`The field did not take the text (${errorCodeOf(typed)}). Look again.`);
   }
 
   /** A server whose instrumentation has gone can read nothing, so it is not left listening. */
   async close(): Promise<void> {
     this.http.close();
-    if (this.instrumentation) await this.link.ask([STOP_SERVER], 2000).catch(() => {});
+    if (this.instrumentation) await this.adb.ask([STOP_SERVER], 2000).catch(() => {});
   }
 
   private async readUntilStill(settled: boolean): Promise<Reading> {
     let xml = await this.source();
     for (let read = 1; ; read++) {
-      const [, { text: windows }] = await this.link.ask([settled ? PAUSE : sh`:`, WINDOW_DUMP]);
+      const [, { text: windows }] = await this.adb.ask([settled ? PAUSE : sh`:`, WINDOW_DUMP]);
       if (typeof xml !== 'string') return { ...xml, windows };
       if (!settled || read === SETTLE_READS) return { xml, windows };
       const previous = xml;
@@ -147,11 +144,11 @@ export class ResidentServer implements TreeSource {
 
   private async instrument(): Promise<void> {
     await this.beforeStart();
-    await this.link.ask([STOP_SERVER, PREPARE]);
+    await this.adb.ask([STOP_SERVER, PREPARE]);
     this.http.close();
     this.sessionId = undefined;
     this.blindReads = 0;
-    const running = await this.link.spawn(
+    const running = await this.adb.spawn(
       sh`am instrument -w --no-hidden-api-checks -e disableAnalytics true ${RUNNER}`,
     );
     this.instrumentation = running;
@@ -170,7 +167,7 @@ export class ResidentServer implements TreeSource {
         throw deviceError("The phone's automation server did not start. Try again shortly.");
       }
       // Ends the wait if the phone has gone.
-      await this.link.ask([PAUSE]);
+      await this.adb.ask([PAUSE]);
     }
   }
 }

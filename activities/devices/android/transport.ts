@@ -1,84 +1,122 @@
 import { SERVER_APK_PATH, TEST_APK_PATH, version } from 'appium-uiautomator2-server';
 import { FabricError, messageOf } from '../../../core/errors.js';
-import type { AndroidEnrolment } from '../phone.js';
+import type { AndroidEnrolment, TransportName } from '../phone.js';
+import { type AdbConnection, deviceError } from './adb-connection.js';
+import { type ConnectedPhone, forUser } from './connected-phone.js';
+import { SERVER_PACKAGE, TEST_PACKAGE } from './fabric-packages.js';
 import { closePorts, confirmClosed } from './firewall.js';
-import { deviceError, type Link } from './link.js';
-import { ResidentServer, SERVER_PACKAGE, STOP_SERVER, TEST_PACKAGE } from './resident-server.js';
-import { sh } from './script.js';
+import { findHelpers, type InstalledHelpers } from './helper-apks.js';
+import { ResidentServer, STOP_SERVER } from './resident-server.js';
+import { type Script, sh } from './script.js';
+import { SnapshotHelper } from './snapshot-helper.js';
 
-/** `existing` changes nothing on the phone: it uses the resident server only if that is running already. */
+/** `existing` changes nothing on the phone: it uses a resident server that is running, or helpers that are installed. */
 export type TransportChoice = AndroidEnrolment['transport'] | 'existing';
 
+/** How a phone's screen is read, and its text typed. */
 export interface Transport {
-  name: 'shell' | 'uiautomator2';
+  name: TransportName;
   reason: string;
   server?: ResidentServer;
   /** The server's ports were closed, and must be kept so. */
   isFirewalled?: boolean;
+  helpers?: { snapshot: SnapshotHelper; keyboardIsIntact: Script };
 }
 
-type Install = (apkPath: string) => Promise<void>;
+export interface Installer {
+  server(apkPath: string): Promise<void>;
+  /** Returns the reason if they were not installed. */
+  helpers(): Promise<InstalledHelpers | string>;
+}
 
 const CLOSED = "the server's ports are closed to apps and to the network";
 
-async function installServer(link: Link, install: Install): Promise<void> {
-  const [server, test] = await link.ask([
+async function installServer(phone: ConnectedPhone, install: Installer): Promise<void> {
+  const [server, test] = await phone.adb.ask([
     sh`dumpsys package ${SERVER_PACKAGE} | grep -F versionName=`,
-    sh`pm path ${TEST_PACKAGE}`,
+    sh`pm path ${forUser(phone)} ${TEST_PACKAGE}`,
   ]);
   if (server.text.trim() === `versionName=${version}` && test.status === 0) return;
   // Another version may be signed with another key.
-  await link.ask([sh`pm uninstall ${SERVER_PACKAGE}`, sh`pm uninstall ${TEST_PACKAGE}`]);
-  await install(SERVER_APK_PATH);
-  await install(TEST_APK_PATH);
+  await phone.adb.ask([sh`pm uninstall ${SERVER_PACKAGE}`, sh`pm uninstall ${TEST_PACKAGE}`]);
+  await install.server(SERVER_APK_PATH);
+  await install.server(TEST_APK_PATH);
 }
 
 /** Why the server's ports are open, or null once it runs behind closed ones. */
-async function runServer(link: Link, server: ResidentServer, install: Install, open: string | null) {
-  await installServer(link, install);
+async function runServer(phone: ConnectedPhone, server: ResidentServer, install: Installer, open: string | null) {
+  await installServer(phone, install);
   if (!(await server.isRunning())) await server.start();
-  return open ?? (await confirmClosed(link));
+  return open ?? (await confirmClosed(phone.adb));
 }
 
-async function shellBecause(link: Link, reason: string): Promise<Transport> {
-  // A server left running would bypass the leash, and would get `uiautomator dump` killed.
-  await link.ask([STOP_SERVER]);
-  return { name: 'shell', reason };
+function helperTransport(adb: AdbConnection, installed: InstalledHelpers, reason: string): Transport {
+  const snapshot = new SnapshotHelper(adb, installed.snapshotIsIntact);
+  return { name: 'helper', reason, helpers: { snapshot, keyboardIsIntact: installed.keyboardIsIntact } };
 }
 
-async function chooseBySafety(link: Link, install: Install): Promise<Transport> {
-  const unsafe = (cause: string) => `the resident server's ports could not be closed: ${cause}`;
-  const open = await closePorts(link);
-  if (open) return shellBecause(link, unsafe(open));
-  const server = new ResidentServer(link, async () => {
+async function withoutServer(phone: ConnectedPhone, install: Installer | null, reason: string): Promise<Transport> {
+  // A server left running would bypass the leash, and Android lets only one tool read the screen at a time.
+  await phone.adb.ask([STOP_SERVER]);
+  if (!install) return { name: 'shell', reason };
+  const installed = (await findHelpers(phone)) ?? (await install.helpers());
+  if (typeof installed === 'string') return { name: 'shell', reason: `${reason}, and ${installed}` };
+  return helperTransport(phone.adb, installed, `${reason}; two helper apps are installed, until it is unenrolled`);
+}
+
+/** The resident server behind closed ports, or the reason why it cannot be had. */
+async function safeServer(phone: ConnectedPhone, install: Installer): Promise<Transport | string> {
+  const open = await closePorts(phone.adb);
+  if (open) return open;
+  const server = new ResidentServer(phone.adb, async () => {
     // A restart of the phone empties its firewall.
-    const reopened = await closePorts(link);
+    const reopened = await closePorts(phone.adb);
     if (reopened) throw deviceError(`The automation server was not started, since ${reopened}. Try again shortly.`);
   });
   try {
-    const unconfirmed = await runServer(link, server, install, null);
-    if (!unconfirmed)
+    const unconfirmed = await runServer(phone, server, install, null);
+    if (!unconfirmed) {
       return { name: 'uiautomator2', reason: `the phone has root, and ${CLOSED}`, server, isFirewalled: true };
+    }
     await server.close();
-    return await shellBecause(link, unsafe(unconfirmed));
+    return `the resident server's ports could not be closed: ${unconfirmed}`;
   } catch (error) {
     await server.close();
     if (error instanceof FabricError && error.code === 'device_offline') throw error;
-    return shellBecause(link, `the resident server would not run: ${messageOf(error)}`);
+    return `the resident server would not run: ${messageOf(error)}`;
   }
 }
 
+async function existing(phone: ConnectedPhone): Promise<Transport> {
+  const server = new ResidentServer(phone.adb, () => Promise.reject(deviceError('The resident server stopped.')));
+  if (await server.isRunning()) return { name: 'uiautomator2', reason: 'its resident server is running', server };
+  const installed = await findHelpers(phone);
+  if (installed) return helperTransport(phone.adb, installed, 'the helper apps are installed');
+  return { name: 'shell', reason: 'neither a resident server nor the helper apps are there' };
+}
+
 /** Sets the phone up for the transport that it should use. */
-export async function chooseTransport(link: Link, choice: TransportChoice, install: Install): Promise<Transport> {
-  if (choice === 'auto') return chooseBySafety(link, install);
-  if (choice === 'shell') return shellBecause(link, 'chosen at enrolment');
-  if (choice === 'existing') {
-    const server = new ResidentServer(link, () => Promise.reject(deviceError('The resident server stopped.')));
-    if (await server.isRunning()) return { name: 'uiautomator2', reason: 'its resident server is running', server };
-    return { name: 'shell', reason: 'no resident server is running' };
+export async function chooseTransport(
+  phone: ConnectedPhone,
+  choice: TransportChoice,
+  install: Installer,
+): Promise<Transport> {
+  switch (choice) {
+    case 'auto': {
+      const resident = await safeServer(phone, install);
+      return typeof resident === 'string' ? withoutServer(phone, install, resident) : resident;
+    }
+    case 'existing':
+      return existing(phone);
+    case 'shell':
+      return withoutServer(phone, null, 'chosen at enrolment');
+    case 'helper':
+      return withoutServer(phone, install, 'the helpers were chosen at enrolment');
+    case 'uiautomator2': {
+      const server = new ResidentServer(phone.adb, async () => void (await closePorts(phone.adb)));
+      const open = await runServer(phone, server, install, await closePorts(phone.adb));
+      const ports = open ? `the server's ports are OPEN to apps and to the network, since ${open}` : CLOSED;
+      return { name: 'uiautomator2', reason: `chosen at enrolment; ${ports}`, server, isFirewalled: !open };
+    }
   }
-  const server = new ResidentServer(link, async () => void (await closePorts(link)));
-  const open = await runServer(link, server, install, await closePorts(link));
-  const ports = open ? `the server's ports are OPEN to apps and to the network, since ${open}` : CLOSED;
-  return { name: 'uiautomator2', reason: `chosen at enrolment; ${ports}`, server, isFirewalled: !open };
 }

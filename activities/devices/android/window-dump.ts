@@ -5,7 +5,7 @@ import { sh } from './script.js';
 const WANTED_LINES = [
   'Display: mDisplayId=| cur=[0-9]|mCurrentFocus=|mFocusedApp=|mTopFocusedDisplayId=|mAwake=|^ *(showing|secure)=',
   'Window #|^    mDisplayId=| package=|mAttrs=|^      p?fl=|mGivenContentInsets=|touchable region=',
-  'mFrame=| frame=|mHasSurface=|isVisible=',
+  'mFrame=| frame=|mHasSurface=|isVisible=|type=navigationBars|providedInternalInsets=',
 ].join('|');
 // An app chooses its windows' titles, line breaks included, so the parts are told apart by what no app can know.
 const DIVIDER = randomUUID();
@@ -33,6 +33,8 @@ export interface ManagedWindow {
   touchable: Rect | null;
   /** How far below the top of its frame a keyboard starts. */
   contentTop: number;
+  /** The height that a navigation bar keeps for itself, where it says so. Apps draw and take taps in the rest. */
+  barHeight?: number;
 }
 
 export interface FocusedActivity {
@@ -71,11 +73,36 @@ export function boxAround(rects: Rect[]): Rect | null {
   return { left: edge(min, 'left'), top: edge(min, 'top'), right: edge(max, 'right'), bottom: edge(max, 'bottom') };
 }
 
+/** Samsung prints flags as a hexadecimal number. These are the bits of WindowManager.LayoutParams that matter here. */
+const FLAG_BITS: Record<string, Record<string, number>> = {
+  fl: { NOT_FOCUSABLE: 0x8, NOT_TOUCHABLE: 0x10 },
+  pfl: { IS_ROUNDED_CORNERS_OVERLAY: 0x100000 },
+};
+
+function flagsIn(body: string): string[] {
+  return [...body.matchAll(/^ +(p?fl)=([\w #]*)/gm)].flatMap(([, field = '', value = '']) => {
+    const hex = value.match(/^(?:#|0x)?([\da-f]+)\b/)?.[1];
+    if (!hex) return value.split(' ');
+    const bits = Object.entries(FLAG_BITS[field] ?? {});
+    return bits.filter(([, bit]) => Number.parseInt(hex, 16) & bit).map(([name]) => name);
+  });
+}
+
+/** Android 14 states the bar's inset, and Android 13 the part of its frame that is left out of it. */
+function barHeightIn(body: string, frame: Rect | null): number | undefined {
+  const inset = body.match(/type=navigationBars.*? insetsSize=Insets\{left=0, top=0, right=0, bottom=([1-9]\d*)/)?.[1];
+  if (inset) return Number(inset);
+  const leftOut = body.match(/providedInternalInsets=null Insets\{left=0, top=([1-9]\d*)/)?.[1];
+  return frame && leftOut ? frame.bottom - frame.top - Number(leftOut) : undefined;
+}
+
 function parseWindow(block: string): ManagedWindow {
   const [header = '', ...lines] = block.split('\n');
   const body = lines.join('\n');
-  const [, id = '', title = ''] = header.match(/Window\{(\w+) u\d+ (.*)\}:/) ?? [];
-  const frame = body.match(FRAME);
+  // vivo puts the owner's package and a colon before some ids.
+  const [, id = '', title = ''] = header.match(/Window\{(\S+) u\d+ (.*)\}:/) ?? [];
+  const edges = body.match(FRAME);
+  const frame = edges && rectOf(edges);
   const region = body.match(/touchable region=(.*)/)?.[1] ?? '';
   const insets = body.match(VISIBLE_INSETS);
   return {
@@ -83,17 +110,18 @@ function parseWindow(block: string): ManagedWindow {
     title,
     owner: body.match(/ package=(?!null\b)([\w.]+)/)?.[1] ?? null,
     type: body.match(/ ty=(\w+)/)?.[1] ?? '',
-    flags: [...body.matchAll(/^ +p?fl=([\w ]*)/gm)].flatMap((match) => match[1]?.split(' ') ?? []),
+    flags: flagsIn(body),
     display: Number(body.match(/mDisplayId=(\d+)/)?.[1] ?? 0),
     visible: /^\s*isVisible=true/m.test(body) || !/^\s*(isVisible|mHasSurface)=false/m.test(body),
     transparent: / alpha=0\.0(?!\d)/.test(body.match(/mAttrs=.*/)?.[0] ?? ''),
-    frame: frame && rectOf(frame),
+    frame,
     touchable: boxAround([...region.matchAll(/\((-?\d+),(-?\d+),(-?\d+),(-?\d+)\)/g)].map(rectOf)),
     contentTop: insets ? rectOf(insets).top : 0,
+    barHeight: barHeightIn(body, frame),
   };
 }
 
-const focusedIdsIn = (text: string) => [...text.matchAll(/^\s*mCurrentFocus=Window\{(\w+)/gm)].map((it) => it[1] ?? '');
+const focusedIdsIn = (text: string) => [...text.matchAll(/^\s*mCurrentFocus=Window\{(\S+)/gm)].map((it) => it[1] ?? '');
 
 export function parseWindowDump(text: string): WindowDump {
   const [displays = '', windowList = '', policy = '', history = ''] = text.split(DIVIDER);

@@ -4,6 +4,9 @@ import { focusedWindow } from './focus.js';
 import { boxAround, type ManagedWindow, type WindowDump } from './window-dump.js';
 
 const BAR_TYPES = ['STATUS_BAR', 'NAVIGATION_BAR', 'NAVIGATION_BAR_PANEL', 'DOCK_DIVIDER'];
+// Samsung's edge handle has a type of its own, with or without a name. Xiaomi's gesture strips borrow the magnifier's.
+// Like the bars' types, these are refused to ordinary apps.
+const STRIP_TYPES = ['EDGE_OVERLAY', '2226', 'MAGNIFICATION_OVERLAY', '2027'];
 // Up to Android 10 the status bar's own window grows to hold the shade and heads-up notifications.
 const THICKEST_BAR = 1 / 5;
 const NOWHERE: Rect = { left: 0, top: 0, right: 0, bottom: 0 };
@@ -35,7 +38,13 @@ function place(window: ManagedWindow, size: Size): Pick<ScreenWindow, 'kind' | '
     return { kind: 'keyboard', bounds: intersect(drawn ?? NOWHERE, display) };
   }
   const isThin = Math.min(widthOf(frame) / size.width, heightOf(frame) / size.height) <= THICKEST_BAR;
-  if (BAR_TYPES.includes(window.type) && isThin) return { kind: 'system_bar', bounds: intersect(frame, display) };
+  // An edge panel that has been pulled open is neither thin nor without the focus, and counts as an app.
+  const isStrip = STRIP_TYPES.includes(window.type) && window.flags.includes('NOT_FOCUSABLE');
+  if (isThin && (isStrip || BAR_TYPES.includes(window.type))) {
+    const isAlongBottom = widthOf(frame) > heightOf(frame);
+    const top = window.barHeight && isAlongBottom ? frame.bottom - window.barHeight : frame.top;
+    return { kind: 'system_bar', bounds: intersect({ ...frame, top }, display) };
+  }
   return { kind: 'app', bounds: intersect(window.touchable ?? frame, display) };
 }
 

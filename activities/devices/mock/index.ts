@@ -63,6 +63,11 @@ function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[
       if (takeCrash(await load(), app).log === null) return null;
       return (await storage.change(deviceId, 'take_crash', fence, (before) => takeCrash(before, app))).log;
     },
+    async clearTraces(fence) {
+      await storage.change(deviceId, 'clear_traces', fence, (before) => ({
+        state: before.apps.reduce((state, app) => takeCrash(state, app.package).state, before),
+      }));
+    },
     close: async () => {},
   };
 }

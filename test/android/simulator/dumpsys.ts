@@ -1,18 +1,20 @@
 import { version } from 'appium-uiautomator2-server';
 import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
+import { helperHasField } from './helpers.js';
 import { idOf, type PhoneState, SERVER, type SimWindow } from './state.js';
 import { boundsText } from './xml.js';
 
 export const MAIN_DISPLAY_ID = '4619827259835644672';
 
-const named = (window: SimWindow) => `Window{${idOf(window.package + window.title)} u0 ${window.title}}`;
+const named = ({ profile }: PhoneState, window: SimWindow) =>
+  `Window{${profile.nameWindow(idOf(window.package + window.title), window)}}`;
 const record = (activity: string) => `ActivityRecord{${idOf(activity)} u0 ${activity} t12}`;
 
 function focusLines(phone: PhoneState): string[] {
   const window = phone.focusedWindow;
   const app =
     phone.apiLevel > 28 ? record(phone.activity) : `AppWindowToken{1 token=Token{2 ${record(phone.activity)}}}`;
-  const lines = [`  mCurrentFocus=${window && phone.isAwake ? named(window) : 'null'}`, `  mFocusedApp=${app}`];
+  const lines = [`  mCurrentFocus=${window && phone.isAwake ? named(phone, window) : 'null'}`, `  mFocusedApp=${app}`];
   return phone.quirks.focusLines?.(lines) ?? lines;
 }
 
@@ -41,12 +43,14 @@ function windowLines(phone: PhoneState, window: SimWindow, index: number): strin
   const { touchable: region } = window;
   const inset = window.type === 'INPUT_METHOD' && region ? region.top : 0;
   return [
-    `  Window #${index} ${named(window)}:`,
+    `  Window #${index} ${named(phone, window)}:`,
     `    mDisplayId=${window.display ?? 0} rootTaskId=1 mSession=Session{2d76c0 765:u0a10169}`,
     `    mOwnerUid=10169 showForAllUsers=false package=${window.package} appop=NONE`,
     `    mAttrs={(0,0)(fillxfill) sim={adjust=pan} ty=${window.type} fmt=TRANSLUCENT${window.alpha ? ` alpha=${window.alpha}` : ''}`,
-    `      fl=${window.flags ?? 'LAYOUT_IN_SCREEN SPLIT_TOUCH'}`,
-    '      pfl=USE_BLAST}',
+    `      fl=${phone.profile.printFlags('fl', window.flags ?? 'LAYOUT_IN_SCREEN SPLIT_TOUCH')}`,
+    `      pfl=${phone.profile.printFlags('pfl', window.privateFlags ?? 'USE_BLAST')}`,
+    ...(window.attributes ?? []),
+    '      bhv=DEFAULT}',
     `    mGivenContentInsets=[0,${inset}][0,0] mGivenVisibleInsets=[0,${inset}][0,0]`,
     ...(region
       ? [`    touchable region=SkRegion((${region.left},${region.top},${region.right},${region.bottom}))`]
@@ -119,12 +123,35 @@ const SERVICES: Record<string, (phone: PhoneState) => string[]> = {
   ],
   input_method: (phone) => {
     const isShown = phone.windows.some(({ type }) => type === 'INPUT_METHOD');
-    return [`  mShowRequested=${isShown} mInputShown=${isShown}`, `  mIsInputViewShown=${isShown} mStatusIcon=0`];
+    const keyboard = phone.settings.get('secure/default_input_method') ?? '';
+    const isBound = !phone.usesHelperKeyboard || helperHasField(phone);
+    const service = [
+      `Input method service state for ${keyboard.replace('/', '')}@5e1f2a:`,
+      `  mInputStarted=true mInputViewStarted=${isShown} mCandidatesViewStarted=false`,
+      `  mIsInputViewShown=${isShown} mStatusIcon=0`,
+    ];
+    return [
+      `  mCurMethodId=${keyboard}`,
+      `  mShowRequested=${isShown} mInputShown=${isShown}`,
+      ...(isBound ? service : []),
+    ];
   },
-  account: ({ accounts }) => [
+  wifi: ({ networks }) =>
+    [...networks].map(([id, name]) => `* ID: ${id} SSID: "${name}" PROVIDER-NAME: null BSSID: null`),
+  account: ({ accounts, profile }) => [
     'User UserInfo{0:Owner:c13}:',
     `  Accounts: ${accounts.length}`,
     ...accounts.map(({ name, type }) => `    Account {name=${name}, type=${type}}`),
+    `  RegisteredServicesCache: ${accounts.length} services`,
+    ...accounts.map(({ type }) => {
+      const app = type === 'com.google' ? 'com.google.android.gms' : type;
+      return `    ServiceInfo: AuthenticatorDescription {type=${type}}, ComponentInfo{${app}/${app}.Auth}, uid 10144`;
+    }),
+    ...Object.entries(profile.otherUsers).flatMap(([id, name]) => [
+      `User UserInfo{${id}:${name}:1030}:`,
+      '  Accounts: 1',
+      '    Account {name=sam@example.org, type=com.osp.app.signin}',
+    ]),
   ],
   [`package ${SERVER}`]: ({ packages }) => (packages.has(SERVER) ? [`    versionName=${version}`] : []),
   [`deviceidle whitelist +${SERVER}`]: () => [`Added: ${SERVER}`],

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
@@ -7,7 +7,11 @@ import { Adbd } from './adbd.js';
 import { PROGRAMS, runProgram } from './programs.js';
 import { Resident } from './resident.js';
 import { Shells } from './shell.js';
-import { type PhoneOptions, PhoneState } from './state.js';
+import { type PhoneOptions, PhoneState, plainly } from './state.js';
+import { durationOf } from './times.js';
+
+// Each answer passes through a file, which is several times cheaper in memory.
+const SCRATCH = existsSync('/dev/shm') ? '/dev/shm' : tmpdir();
 
 /** An Android phone as adb sees it, showing the mock's apps. */
 export class SimulatedPhone extends PhoneState {
@@ -24,13 +28,14 @@ export class SimulatedPhone extends PhoneState {
     this.requests.push({ path });
     this.afterEffect?.(path);
   });
-  private readonly folder = mkdtempSync(join(tmpdir(), 'simulated-phone-'));
+  private readonly folder = mkdtempSync(join(SCRATCH, 'simulated-phone-'));
   private readonly uid = this.root === 'adbd' ? 0 : 2000;
   private readonly shells = new Shells(this.folder, Object.keys(PROGRAMS), async (command, caller) => {
     this.commands.push(command);
+    this.clockMs += durationOf(command, this.screens);
     const { resident, folder, uid } = this;
     const result = await runProgram({ phone: this, resident, folder, uid, caller }, command);
-    this.afterEffect?.(command.join(' '));
+    this.afterEffect?.(plainly(command));
     return result;
   });
 
@@ -51,12 +56,14 @@ export class SimulatedPhone extends PhoneState {
 
   /** Ready for the next test: the apps as new, no faults, and nothing recorded. */
   tidy() {
-    const lists = { extraWindows: [], commands: [], touches: [], intents: [], log: [] };
+    const lists = { extraWindows: [], commands: [], touches: [], intents: [], log: [], broadcastHistory: [] };
     Object.assign(this, lists, { machine: initialState(), quirks: {}, isAwake: true, lock: 'none' });
     [this.toast, this.afterEffect] = [undefined, undefined];
   }
 
   reboot() {
+    this.isStarting = true;
+    this.shells.kill();
     this.firewall.clear();
     this.properties.delete('log.tag.appium');
     this.resident.stop();
@@ -65,6 +72,7 @@ export class SimulatedPhone extends PhoneState {
 
   async close() {
     await this.adbd.unplug();
+    this.shells.kill();
     rmSync(this.folder, { recursive: true, maxRetries: 3 });
   }
 

@@ -5,9 +5,18 @@ import { resolve } from '../../../activities/devices/mock/machine.js';
 import { freshApp } from '../../../activities/devices/mock/state.js';
 import type { Activity, Intent } from '../../../activities/devices/phone.js';
 import { readApkPackage } from '../../../api/apk.js';
+import { keyboardBroadcast, snapshot } from './helpers.js';
 import type { Context } from './programs.js';
 import type { Result } from './shell.js';
-import { HOME_ACTIVITY, installedAt, type PhoneState, SERVER } from './state.js';
+import {
+  HOME_ACTIVITY,
+  installedAt,
+  KEYBOARD_HELPER,
+  MOCK_SETTINGS,
+  type PhoneState,
+  SERVER,
+  SNAPSHOT_HELPER,
+} from './state.js';
 
 const MAIN = 'android.intent.action.MAIN';
 const MATCH = 'priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 isDefault=true';
@@ -18,6 +27,11 @@ const EXTRAS: Record<string, (value: string) => string | number | boolean> = {
   '--el': (value) => Number(BigInt(value)),
   '--ef': (value) => Math.fround(Number(value)),
 };
+
+const HOME = 'android.intent.category.HOME';
+const FALLBACK_HOME = `${MOCK_SETTINGS}/.FallbackHome`;
+
+const isTool = (name: string) => name.startsWith(SERVER) || [SNAPSHOT_HELPER, KEYBOARD_HELPER].includes(name);
 
 const component = ({ package: app, name }: Activity) => `${app}/${name.replace(app, '')}`;
 
@@ -37,13 +51,14 @@ function parseIntent(args: string[]) {
 }
 
 function queryActivities(phone: PhoneState, args: string[]): Result {
-  const { app } = parseIntent(args);
-  const found = phone.machine.apps
-    .filter((it) => (app ?? it.package) === it.package)
+  const { app, category } = parseIntent(args);
+  const launchable = phone.machine.apps
+    .filter((it) => (app ?? it.package) === it.package && !phone.disabled.has(it.package))
     .flatMap(({ package: name }) => [
       ...(phone.quirks.secondLauncherActivity ? [`${name}/leakcanary.internal.activity.LeakLauncherActivity`] : []),
       component(resolve(phone.machine, { package: name }) as Activity),
     ]);
+  const found = category === HOME ? [HOME_ACTIVITY, FALLBACK_HOME] : launchable;
   const entries = found.map((name, index) => `  Activity #${index}:\n    ${MATCH}\n    ${name}`);
   return {
     out: found.length > 0 ? [`${found.length} activities found:`, ...entries].join('\n') : 'No activities found',
@@ -52,7 +67,8 @@ function queryActivities(phone: PhoneState, args: string[]): Result {
 
 function resolveActivity(phone: PhoneState, args: string[]): Result {
   const { intent, app, category } = parseIntent(args);
-  if (category === 'android.intent.category.HOME') return { out: `${MATCH}\n${HOME_ACTIVITY}` };
+  phone.isStarting &&= phone.suspended.has(MOCK_SETTINGS);
+  if (category === HOME) return { out: `${MATCH}\n${phone.isStarting ? FALLBACK_HOME : HOME_ACTIVITY}` };
   if (phone.quirks.ambiguousLinks && !app)
     return { out: `${MATCH}\nandroid/com.android.internal.app.ResolverActivity` };
   const activity = resolve(phone.machine, { package: app, intent });
@@ -68,6 +84,9 @@ async function install({ phone, caller, folder }: Context, args: string[]): Prom
     missing -= chunk.length;
     if (missing <= 0) break;
   }
+  if (phone.quirks.refusesInstalls) {
+    return { out: 'Failure [INSTALL_FAILED_USER_RESTRICTED: Install canceled by user]', status: 1 };
+  }
   const bytes = Buffer.concat(chunks);
   await writeFile(join(folder, 'staged.apk'), bytes);
   const staged = await open(join(folder, 'staged.apk'));
@@ -76,27 +95,38 @@ async function install({ phone, caller, folder }: Context, args: string[]): Prom
   if (!name) return { out: 'Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk]', status: 1 };
   if (name !== (option('--pkg') ?? name))
     return { out: 'Failure [INSTALL_FAILED_INVALID_APK: inconsistent]', status: 1 };
-  if (!name.startsWith(SERVER)) phone.apply({ type: 'install', apk: { package: name } });
+  if (!isTool(name)) phone.apply({ type: 'install', apk: { package: name } });
   const { system } = phone.packages.get(name) ?? {};
   phone.packages.set(name, { ...installedAt(name, createHash('sha256').update(bytes).digest('hex')), system });
   return { out: 'Success' };
 }
 
-function uninstall(phone: PhoneState, name: string): Result {
-  if (phone.packages.get(name)?.system || !phone.packages.delete(name)) {
+/** With a user named, the shell can remove a built-in app too. */
+function uninstall({ phone, resident }: Context, name: string, namesUser: boolean): Result {
+  if (name === SERVER) resident.stop();
+  if ((phone.packages.get(name)?.system && !namesUser) || !phone.packages.delete(name)) {
     return { out: 'Failure [DELETE_FAILED_INTERNAL_ERROR]', status: 1 };
   }
-  if (!name.startsWith(SERVER)) phone.apply({ type: 'uninstall', package: name });
+  if (!isTool(name)) phone.apply({ type: 'uninstall', package: name });
   phone.suspended.delete(name);
   phone.accounts = phone.accounts.filter(({ type }) => type !== name);
   return { out: 'Success' };
 }
 
 function clear(phone: PhoneState, name: string): Result {
+  if (phone.quirks.clearing === 'forbidden') {
+    const permission = 'android.permission.CLEAR_APP_USER_DATA';
+    throw `java.lang.SecurityException: PID 811 does not have permission ${permission} to clear data of package ${name}`;
+  }
   if (!phone.packages.has(name)) return { err: 'Failed', status: 1 };
+  // The telephony store keeps its rows, since its process lives on.
+  if (name === phone.profile.contactsStore) phone.storeRows.delete('com.android.contacts');
   phone.apply({ type: 'stop', package: name });
   for (const [id, app] of phone.recents) if (app === name) phone.recents.delete(id);
-  phone.machine.apps = phone.machine.apps.map((app) => (app.package === name ? freshApp(name) : app));
+  phone.machine = {
+    ...phone.machine,
+    apps: phone.machine.apps.map((app) => (app.package === name ? freshApp(name) : app)),
+  };
   return { out: 'Success' };
 }
 
@@ -108,25 +138,45 @@ function suspend(phone: PhoneState, name: string, wanted: boolean): Result {
   return { out: `Package ${name} new suspended state: ${phone.suspended.has(name)}` };
 }
 
-function list(phone: PhoneState, flags: string[]): Result {
+/** With no user named it goes through them all, and fails on one that the shell may not enter. */
+function list(phone: PhoneState, [what, ...flags]: string[], namesUser: boolean): Result {
+  if (what === 'features') return { out: 'feature:android.hardware.touchscreen' };
+  if (what === 'users') {
+    return {
+      out: ['Users:', ...[...phone.users].map(([id, name]) => `\tUserInfo{${id}:${name}:c13} running`)].join('\n'),
+    };
+  }
+  const [closed] = Object.keys(phone.profile.otherUsers);
+  if (closed && !namesUser)
+    throw `java.lang.SecurityException: Shell does not have permission to access user ${closed}`;
   const lines = [...phone.packages]
-    .filter(([, { system }]) => !(system && flags.includes('-3')))
+    .filter(
+      ([name, { system }]) => !(system && flags.includes('-3')) && (!flags.includes('-d') || phone.disabled.has(name)),
+    )
     .map(([name, { path, installer = 'null' }]) => {
       return `package:${flags.includes('-f') ? `${path}=` : ''}${name}${flags.includes('-i') ? `  installer=${installer}` : ''}`;
     });
   return { out: lines.join('\n') };
 }
 
-export function pm(context: Context, [verb, ...args]: string[]): Result | Promise<Result> {
+const withoutUser = (words: string[]) =>
+  words.filter((word, index) => word !== '--user' && words[index - 1] !== '--user');
+
+export function pm(context: Context, words: string[]): Result | Promise<Result> {
   const { phone } = context;
+  const namesUser = words.slice(0, 5).includes('--user');
+  // Later words may be an intent's extras, which can be anything.
+  const [verb, ...args] = [...withoutUser(words.slice(0, 6)), ...words.slice(6)];
   const [name = ''] = args;
   if (verb === 'query-activities') return queryActivities(phone, args);
   if (verb === 'resolve-activity') return resolveActivity(phone, args);
   if (verb === 'install') return install(context, args);
-  if (verb === 'uninstall') return uninstall(phone, name);
+  if (verb === 'uninstall') return uninstall(context, name, namesUser);
+  if (verb === 'enable') return { out: phone.disabled.delete(name) ? `Package ${name} new state: enabled` : '' };
+  if (verb === 'remove-user') return { out: phone.users.delete(Number(name)) ? 'Success: removed user' : 'Error' };
   if (verb === 'clear') return clear(phone, name);
   if (verb === 'suspend' || verb === 'unsuspend') return suspend(phone, name, verb === 'suspend');
-  if (verb === 'list') return list(phone, args);
+  if (verb === 'list') return list(phone, args, namesUser);
   if (verb === 'path')
     return phone.packages.has(name) ? { out: `package:${phone.packages.get(name)?.path}` } : { status: 1 };
   throw new Error(`Unknown command: ${verb}`);
@@ -145,8 +195,19 @@ function start(phone: PhoneState, args: string[]): Result {
   return { out: `${starting}\nStatus: ok\nActivity: ${target}\nComplete` };
 }
 
-export async function am({ phone, resident, caller }: Context, [verb, ...args]: string[]): Promise<Result> {
-  if (verb === 'start') return start(phone, args);
+export function monkey(phone: PhoneState, [, app = '']: string[]): Result {
+  phone.apply({ type: 'start', activity: resolve(phone.machine, { package: app }) as Activity });
+  return { out: 'Events injected: 1' };
+}
+
+export async function am(context: Context, [verb, ...words]: string[]): Promise<Result> {
+  const { phone, resident, caller } = context;
+  if (verb === 'start') return start(phone, words);
+  const args = withoutUser(words);
+  if (verb === 'get-current-user') return { out: '0' };
+  if (verb === 'broadcast' && args.includes(KEYBOARD_HELPER)) return keyboardBroadcast(phone, args);
+  if (verb === 'instrument' && args.at(-1) === `${SNAPSHOT_HELPER}/.SnapshotInstrumentation`)
+    return snapshot(context, args);
   if (verb === 'instrument') {
     if (!phone.packages.has(`${SERVER}.test`) || phone.quirks.brokenServer)
       return { out: 'INSTRUMENTATION_FAILED', status: 1 };

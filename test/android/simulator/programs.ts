@@ -1,12 +1,13 @@
 import sharp from 'sharp';
 import { drawScreen } from '../../../activities/devices/mock/draw.js';
-import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
 import { dumpsys, MAIN_DISPLAY_ID } from './dumpsys.js';
+import { ime } from './helpers.js';
 import { input } from './input-program.js';
-import { am, pm } from './package-programs.js';
+import { am, monkey, pm } from './package-programs.js';
 import type { Resident } from './resident.js';
 import type { Caller, Result } from './shell.js';
-import type { PhoneState } from './state.js';
+import { MOCK_SETTINGS, type PhoneState, plainly } from './state.js';
+import { content, settings, wifi, wm } from './system-programs.js';
 import { dumpXml } from './xml.js';
 
 export interface Context {
@@ -23,6 +24,7 @@ const SEVERAL_DISPLAYS =
   '[Warning] Multiple displays were found, but no display id was specified! Defaulting to the first\n';
 
 const uiautomator: Program = ({ phone, resident }, [, path = '']) => {
+  phone.reads++;
   const fault = phone.quirks.dumps?.shift();
   // Only one client may hold UiAutomation.
   if (fault === 'killed' || resident.status === 'running') return { err: 'Killed', status: 137 };
@@ -31,6 +33,7 @@ const uiautomator: Program = ({ phone, resident }, [, path = '']) => {
   if (fault === 'null root' || !xml || !phone.isAwake)
     return { err: 'ERROR: null root node returned by UiTestAutomationBridge.' };
   const noise = 'java.io.FileNotFoundException: theme_compatibility.xml\n\tat java.io.FileInputStream.<init>\n';
+  if (path === '/dev/tty') return { out: `${xml}UI hierchary dumped to: ${path}` };
   phone.files.set(path, fault === 'noise' ? `${noise}${xml}UI hierchary dumped to: ${path}` : xml);
   return { out: `UI hierchary dumped to: ${path}`, err: fault && noise };
 };
@@ -91,10 +94,12 @@ const logcat: Program = ({ phone }, args) => {
 const under = (phone: PhoneState, roots: string[]) =>
   [...phone.files.keys()].filter((path) => roots.some((root) => root.startsWith('/') && path.startsWith(root)));
 
+/** On Android 9 a `*` in `-path` does not match a slash, so the stand-in has no `-path` to be relied on. */
 const find: Program = ({ phone }, args) => {
+  if (args.includes('-path')) throw new Error('-path');
   const found = under(phone, args);
   if (!args.includes('-delete')) return { out: found.join('\n') };
-  for (const path of found) phone.files.delete(path);
+  for (const path of found) if (!path.includes('/Android/data/')) phone.files.delete(path);
 };
 
 /** Files are entries in the phone's state, so `rm` and `find -delete` reach nothing of this machine. */
@@ -109,26 +114,31 @@ export const PROGRAMS: Record<string, Program> = {
   uiautomator,
   iptables: iptables('4'),
   ip6tables: iptables('6'),
-  cmd: (context, [name, ...args]) => (name === 'package' ? pm(context, args) : undefined),
+  monkey: ({ phone }, args) => monkey(phone, args),
+  cmd: (context, [name, ...args]) =>
+    name === 'package' ? pm(context, args) : name === 'wifi' ? wifi(context.phone, args) : undefined,
+  content,
+  appops: ({ phone }, args) => {
+    phone.shellMayWriteSms = args.at(-1) === 'allow';
+  },
+  svc: ({ phone }, [name, state]) => void phone.settings.set(`global/${name}_on`, state === 'enable' ? '1' : '0'),
   dumpsys: ({ phone }, args) => dumpsys(phone, args),
   input: ({ phone }, args) => input(phone, args),
   id: ({ uid }) => ({ out: String(uid) }),
-  ime: () => ({ out: `${SYSTEM_PACKAGES.keyboard}/.LatinIME` }),
+  ime: ({ phone }, args) => ime(phone, args),
   sm: () => ({ out: 'public:253,80 mounted 1A2B-3C4D' }),
   getprop: ({ phone }, [name = '']) => ({ out: phone.properties.get(name) }),
   setprop: ({ phone }, [name = '', value = '']) => void phone.properties.set(name, value),
-  settings: ({ phone }, [verb, , name = '', value = '']) =>
-    verb === 'get' ? { out: phone.settings.get(name) ?? 'null' } : void phone.settings.set(name, value),
+  settings: ({ phone }, args) => settings(phone, args),
   su: (context, [user = '0', ...command]) =>
     context.phone.root === 'none'
       ? { err: 'su: inaccessible or not found', status: 127 }
       : runProgram({ ...context, uid: Number.parseInt(user, 10) }, command),
-  wm: ({ phone }) => {
-    if (phone.lock === 'swipe') phone.lock = 'none';
+  wm: ({ phone }, args) => wm(phone, args),
+  sha256sum: ({ phone }, [path]) => {
+    const file = [...phone.packages.values()].find((it) => it.path === path);
+    return file ? { out: `${file.sha256}  ${path}` } : { err: `sha256sum: ${path}: No such file`, status: 1 };
   },
-  sha256sum: ({ phone }, [path]) => ({
-    out: `${[...phone.packages.values()].find((it) => it.path === path)?.sha256}  ${path}`,
-  }),
   cat: ({ phone }, [path = '']) =>
     phone.files.has(path)
       ? { out: phone.files.get(path) }
@@ -146,22 +156,30 @@ export const PROGRAMS: Record<string, Program> = {
     if (uid === 0 && phone.isStopped && args.includes('/data/system_de/0/accounts_de.db')) phone.accounts = [];
     for (const path of under(phone, args)) phone.files.delete(path);
   },
-  timeout: (context, [, ...command]) => runProgram(context, command),
+  timeout: (context, [, ...command]) =>
+    context.phone.quirks.clearing === 'hangs' && command[1] === 'clear'
+      ? { status: 124 }
+      : runProgram(context, command),
   mkdir: () => undefined,
   // The simulated apps react at once, so there is nothing to wait for.
   sleep: () => undefined,
 };
 
 export async function runProgram(context: Context, command: string[]): Promise<Result> {
+  const { phone } = context;
   const [name = '', ...args] = command;
   const program = PROGRAMS[name];
   if (!program) return { err: `${name}: inaccessible or not found`, status: 127 };
-  const { ignored, failing } = context.phone.quirks;
-  const isAmong = (prefixes: string[] = []) => prefixes.some((prefix) => command.join(' ').startsWith(prefix));
+  const { ignored, failing, outputs } = phone.quirks;
+  const recorded = outputs?.[command.join(' ')];
+  if (recorded) return { out: recorded.text.replace(/\n$/, ''), status: recorded.status };
+  const isAmong = (prefixes: string[] = []) => prefixes.some((prefix) => plainly(command).startsWith(prefix));
   if (isAmong(ignored)) return {};
   try {
     if (isAmong(failing)) throw new Error(args.join(' '));
-    return (await program(context, args)) ?? {};
+    const ownNames = args.map((word) => word.replaceAll(phone.settingsPackage, MOCK_SETTINGS));
+    const result = (await program(context, ownNames)) ?? {};
+    return typeof result.out === 'string' ? { ...result, out: phone.renamed(result.out) } : result;
   } catch (error) {
     return { err: `Exception occurred while executing '${name}':\n${error}`, status: 255 };
   }

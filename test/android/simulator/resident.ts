@@ -81,14 +81,14 @@ export class Resident {
     if (route === '/appium/settings') return [200, Object.assign(session.settings, body.settings) && null];
     if (this.status === 'orphaned') return failure(500, 'unknown error', 'UiAutomation not connected');
     if (this.status === 'blind') return [200, '<hierarchy width="1080" height="2400"></hierarchy>'];
-    if (route === '/source') return [200, sourceXml(this.phone, session.settings)];
+    if (route === '/source') return [200, this.phone.renamed(sourceXml(this.phone, session.settings))];
 
     const focused = nodesOf(this.phone.screen).findLast((node) => node.focused);
     const contents = focused?.filled ? '••••••' : (focused?.text ?? '');
     const hint = focused?.hint ?? '';
     if (route === '/element') {
       const [, app, wantsHint] = body.selector.match(FOCUSED) ?? [];
-      if (!focused || focused.package !== app || (wantsHint && (contents || !hint)))
+      if (!focused || this.phone.renamed(focused.package) !== app || (wantsHint && (contents || !hint)))
         return failure(404, 'no such element', 'Not found');
       const element = randomUUID();
       session.elements.set(element, focused.resourceId);

@@ -1,7 +1,8 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { type ChildProcess, spawn } from 'node:child_process';
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Duplex, PassThrough, type Readable } from 'node:stream';
+import which from 'which';
 
 const [STDIN, STDOUT, STDERR, EXIT, CLOSE_STDIN] = [0, 1, 2, 3, 4];
 
@@ -19,23 +20,20 @@ export interface Caller {
 
 export type Run = (command: string[], caller: Caller) => Promise<Result>;
 
-export function findProgram(name: string): string | undefined {
-  try {
-    return execFileSync('/bin/sh', ['-c', 'command -v "$0"', name]).toString().trim();
-  } catch {
-    return undefined;
-  }
-}
+export const findProgram = (name: string) => which.sync(name, { nothrow: true }) ?? undefined;
 
 /**
  * Each stand-in is a function that hands its arguments to this process and prints the answer. mksh runs restricted,
  * with only cat and grep on its PATH and its own `rename` and `kill` hidden, so nothing it runs can change a file.
+ * A silent success is one byte, so that two programs which run side by side cannot split each other's answers.
  */
 function prelude(programs: string[], uid: number): string {
   return `USER_ID=${uid}
     function stand_in {
       local status out err
       print -rNu3 -- $# "$@"
+      read -rN1 -u3 status
+      [[ $status = . ]] && return 0
       read -ru3 status out err
       [[ $out = text ]] && print -r -- "$(<$ANSWER.out)"
       [[ $out = bytes ]] && command cat "$ANSWER.out"
@@ -75,7 +73,7 @@ function unframe(stream: Duplex): Readable {
 
 /** Android's shell, which is mksh in UTF-8 mode, with stand-ins for Android's programs. */
 export class Shells {
-  private readonly mksh = findProgram('mksh') as string;
+  private readonly children = new Set<ChildProcess>();
   private count = 0;
 
   constructor(
@@ -94,7 +92,7 @@ export class Shells {
     { framed, uid, onInput }: { framed: boolean; uid: number; onInput(text: string): void },
   ) {
     const answer = join(this.folder, `answer-${++this.count}`);
-    const child = spawn(this.mksh, ['-rU', '-c', prelude(this.programs, uid) + command], {
+    const child = spawn(findProgram('mksh') as string, ['-rU', '-c', prelude(this.programs, uid) + command], {
       cwd: this.folder,
       env: { PATH: join(this.folder, 'bin'), TMPDIR: this.folder, ANSWER: answer },
       stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
@@ -109,29 +107,44 @@ export class Shells {
       if (framed) send(EXIT)(Buffer.from([status ?? 129]));
       stream.end();
     });
+    // As adbd does. The shell may trap the signal and tidy up, so its calls are still answered.
     stream.on('close', () => {
       hangUp.abort();
-      child.kill('SIGKILL');
-      child.stdio[3]?.destroy();
+      child.kill('SIGHUP');
+      child.stdin.end();
     });
+    this.children.add(child.on('close', () => this.children.delete(child)));
     // A program that takes input gets it here, rather than through the shell.
     if (!command.startsWith('cmd package')) stdin.on('data', (data) => onInput(String(data))).pipe(child.stdin);
     this.answerCalls(child.stdio[3] as Duplex, answer, { stdin, hungUp: hangUp.signal });
   }
 
+  /** Ends every shell at once, as a power cut does. */
+  kill() {
+    for (const child of this.children) {
+      child.kill('SIGKILL');
+      child.stdio[3]?.destroy();
+    }
+  }
+
   private answerCalls(calls: Duplex, answer: string, caller: Caller) {
     let pending = '';
-    calls.setEncoding('utf8').on('error', () => {});
-    calls.on('data', async (data) => {
-      pending += data;
-      const [count, ...words] = pending.split('\0').slice(0, -1);
-      if (words.length !== Number(count)) return;
-      pending = '';
-      const { out, err, status = 0 } = await this.run(words, caller);
-      if (caller.hungUp.aborted) return;
+    const respond = async (command: string[]) => {
+      const { out, err, status = 0 } = await this.run(command, caller);
+      if (calls.destroyed) return;
       if (out) replaceFile(`${answer}.out`, out);
       if (err) replaceFile(`${answer}.err`, err);
-      calls.write(`${status} ${out ? (typeof out === 'string' ? 'text' : 'bytes') : '-'} ${err ? 'text' : '-'}\n`);
+      const kinds = `${out ? (typeof out === 'string' ? 'text' : 'bytes') : '-'} ${err ? 'text' : '-'}`;
+      calls.write(out || err || status ? `>${status} ${kinds}\n` : '.');
+    };
+    calls.setEncoding('utf8').on('error', () => {});
+    calls.on('data', (data) => {
+      let words = (pending + data).split('\0');
+      for (let end = Number(words[0]) + 1; words.length > end; end = Number(words[0]) + 1) {
+        void respond(words.slice(1, end));
+        words = words.slice(end);
+      }
+      pending = words.join('\0');
     });
   }
 }

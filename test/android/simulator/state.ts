@@ -1,25 +1,39 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { appFor } from '../../../activities/devices/mock/apps/index.js';
 import {
   apply,
   type Dump,
   initialState,
   type MachineInput,
+  type MockState,
   screenOf,
 } from '../../../activities/devices/mock/machine.js';
 import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
 import type { Intent } from '../../../activities/devices/phone.js';
 import { holds } from '../../../core/screen/geometry.js';
-import type { Point, Rect, UiNode } from '../../../core/screen/model.js';
+import type { Point, Rect, Screen, UiNode } from '../../../core/screen/model.js';
+import { PROFILES, type Profile, type ProfileName } from './profiles.js';
+import type { Quirks } from './quirks.js';
+import type { Weight } from './times.js';
 
 export const SERVER = 'io.appium.uiautomator2.server';
+export const SNAPSHOT_HELPER = 'com.callstack.agentdevice.snapshothelper';
+export const KEYBOARD_HELPER = 'com.callstack.agentdevice.imehelper';
 export const HOME_ACTIVITY = `${SYSTEM_PACKAGES.launcher}/.Launcher`;
+export const OWN_KEYBOARD = `${SYSTEM_PACKAGES.keyboard}/.LatinIME`;
+export const MOCK_SETTINGS = 'com.example.settings';
 
 export interface PhoneOptions {
-  /** `su` is an emulator's: a debuggable build whose adbd runs as shell. */
-  root?: 'none' | 'su' | 'adbd';
+  profile?: ProfileName;
+  /** These two override the profile. */
+  root?: Profile['root'];
   apiLevel?: number;
   dumps?: Dump[];
+  /** How long its screens take to read. */
+  screens?: Weight;
+  /** The name under which the mock's Settings app appears, such as the real one's. */
+  settingsPackage?: string;
 }
 
 /** A window as the window manager has it. */
@@ -30,6 +44,8 @@ export interface SimWindow {
   bounds: Rect;
   root?: UiNode | null;
   flags?: string;
+  privateFlags?: string;
+  attributes?: string[];
   alpha?: string;
   display?: number;
   touchable?: Rect;
@@ -44,7 +60,10 @@ export interface Package {
   installer?: string;
 }
 
-export const idOf = (name: string) => createHash('sha1').update(name).digest('hex').slice(0, 7);
+export const idOf = (name: string) => crc32(name).toString(16);
+
+/** A command as tests name it: without its time limit and its user. */
+export const plainly = (command: string[]) => command.join(' ').replace(/^timeout \d+ | --user \d+/g, '');
 
 export const installedAt = (name: string, sha256: string): Package => ({
   path: `/data/app/~~${idOf(randomUUID())}==/${name}-${idOf(randomUUID())}==/base.apk`,
@@ -64,7 +83,10 @@ const NEWS_FEED = {
 
 /** What the simulated phone holds. The mock's machine runs its apps; the rest is Android around them. */
 export class PhoneState {
-  readonly root: NonNullable<PhoneOptions['root']>;
+  readonly profile: Profile;
+  readonly screens: Weight;
+  readonly settingsPackage: string;
+  readonly root: Profile['root'];
   readonly apiLevel: number;
   readonly dumps: Dump[];
   machine = initialState();
@@ -78,7 +100,24 @@ export class PhoneState {
   recents = new Map<number, string>();
   /** Apps whose recent task has no activity left, and so up to Android 11 no stack. */
   closedTasks = new Set<string>();
-  settings = new Map([['android_id', idOf(randomUUID())]]);
+  /** By `namespace/name`. */
+  settings = new Map([
+    ['secure/android_id', idOf(randomUUID())],
+    ['secure/default_input_method', OWN_KEYBOARD],
+    ['system/screen_off_timeout', '30000'],
+    ['global/stay_on_while_plugged_in', '0'],
+    ['global/wifi_on', '1'],
+  ]);
+  users: Map<number, string>;
+  networks = new Map([[0, 'Rack 2']]);
+  disabled = new Set<string>();
+  /** How many rows each content store holds, by its authority. */
+  storeRows = new Map<string, number>();
+  shellMayWriteSms = false;
+  enabledKeyboards = new Set([OWN_KEYBOARD]);
+  keyboardStartsAtMs = 0;
+  /** It has restarted, and has yet to get through the home screen that Settings holds. */
+  isStarting = false;
   clipboard = '';
   isAwake = true;
   /** Between `stop` and `start`. */
@@ -94,36 +133,24 @@ export class PhoneState {
   touches: { at: Point; package?: string }[] = [];
   intents: Intent[] = [];
 
-  /** Faults, and the ways in which phones differ. */
-  quirks: {
-    /** One is used up by each dump. */
-    dumps?: ('idle' | 'null root' | 'killed' | 'noise')[];
-    /** Served in place of the screen's tree. */
-    rawXml?: string;
-    size?: { width: number; height: number };
-    physicalSize?: { width: number; height: number };
-    secondDisplay?: boolean;
-    /** The bottom window is a hidden app's, and the one in front is printed again for hiding overlays. */
-    noWallpaper?: boolean;
-    focusLines?: (lines: string[]) => string[];
-    silentCrashes?: boolean;
-    noOwnerMatch?: boolean;
-    leakyFirewall?: boolean;
-    brokenServer?: boolean;
-    secondLauncherActivity?: boolean;
-    ambiguousLinks?: boolean;
-    unsuspendable?: string[];
-    /** Commands that start with one of these exit 0 and do nothing. */
-    ignored?: string[];
-    /** Commands that start with one of these fail, and repeat their arguments as they do. */
-    failing?: string[];
-  } = {};
+  /** The texts that Android would still hold from broadcasts. */
+  broadcastHistory: string[] = [];
+  /** How often a tree was read, and how long all commands so far would have taken on a real phone. */
+  reads = 0;
+  clockMs = 0;
 
+  quirks: Quirks = {};
+
+  private shown?: { machine: MockState; atMs: number; screen: Screen };
   private lastTask = 100;
 
-  constructor({ root = 'none', apiLevel = 34, dumps = [] }: PhoneOptions) {
-    [this.root, this.apiLevel, this.dumps] = [root, apiLevel, dumps];
-    for (const name of [...Object.values(SYSTEM_PACKAGES), 'com.android.providers.contacts']) {
+  constructor(options: PhoneOptions) {
+    const profile = PROFILES[options.profile ?? 'emulator'];
+    const { root = profile.root, apiLevel = profile.apiLevel, dumps = [], screens = 'light' } = options;
+    [this.profile, this.root, this.apiLevel, this.dumps, this.screens] = [profile, root, apiLevel, dumps, screens];
+    this.settingsPackage = options.settingsPackage ?? MOCK_SETTINGS;
+    this.users = new Map(Object.entries({ 0: 'Owner', ...profile.otherUsers }).map(([id, name]) => [Number(id), name]));
+    for (const name of [...Object.values(SYSTEM_PACKAGES), profile.contactsStore, 'com.android.providers.telephony']) {
       this.packages.set(name, builtIn(name));
     }
     for (const { package: name } of this.machine.apps) {
@@ -134,8 +161,27 @@ export class PhoneState {
     this.properties.set('ro.debuggable', root === 'none' ? '0' : '1');
   }
 
+  /** One command asks for this many times over, so it is kept until the machine or the time changes. */
   get screen() {
-    return screenOf(this.machine, Date.now(), this.dumps);
+    const [{ machine, shown }, atMs] = [this, Date.now()];
+    if (shown?.machine === machine && atMs - shown.atMs < 50) return shown.screen;
+    this.shown = { machine, atMs, screen: screenOf(machine, atMs, this.dumps) };
+    return this.shown.screen;
+  }
+
+  /** Changes the mock's state in a way that no input could. */
+  arrange(change: (machine: MockState) => void) {
+    this.machine = structuredClone(this.machine);
+    change(this.machine);
+  }
+
+  get usesHelperKeyboard() {
+    return Boolean(this.settings.get('secure/default_input_method')?.startsWith(KEYBOARD_HELPER));
+  }
+
+  /** Text on its way out of the phone, with Settings under the name that this phone gives it. */
+  renamed(text: string): string {
+    return this.settingsPackage === MOCK_SETTINGS ? text : text.replaceAll(MOCK_SETTINGS, this.settingsPackage);
   }
 
   get size() {
@@ -156,7 +202,9 @@ export class PhoneState {
     const display = { left: 0, top: 0, right: this.size.width, bottom: this.size.height };
     const system = { package: SYSTEM_PACKAGES.statusBar, bounds: display };
     const front = windows.findLast(({ kind }) => kind === 'app');
-    const own = windows.map((window, index): SimWindow => {
+    // The helper keyboard draws nothing.
+    const drawn = windows.filter(({ kind }) => kind !== 'keyboard' || !this.usesHelperKeyboard);
+    const own = drawn.map((window, index): SimWindow => {
       const base = { package: window.package as string, bounds: window.bounds, root: window.root };
       if (window.kind === 'system_bar') return { ...base, title: `StatusBar${index}`, type: 'STATUS_BAR' };
       if (window.kind === 'keyboard') {
@@ -186,7 +234,7 @@ export class PhoneState {
       ...own,
       ...(foreground.role === 'launcher' ? [{ ...NEWS_FEED, bounds: display }] : []),
       ...this.extraWindows,
-      { ...system, title: 'ScreenDecorOverlay', type: 'NAVIGATION_BAR_PANEL', flags: 'NOT_FOCUSABLE NOT_TOUCHABLE' },
+      ...this.profile.windows(this.size),
     ];
   }
 
@@ -195,7 +243,9 @@ export class PhoneState {
   }
 
   touch(at: Point, input: MachineInput) {
-    const over = this.extraWindows.findLast((it) => !it.display && holds(it.touchable ?? it.bounds, at));
+    const over =
+      this.profile.windows(this.size).findLast((it) => holds(it.takes ?? it.bounds, at)) ??
+      this.extraWindows.findLast((it) => !it.display && holds(it.touchable ?? it.bounds, at));
     const hit = over ?? this.screen.windows.findLast((it) => holds(it.bounds, at));
     this.touches.push({ at, package: hit?.package ?? undefined });
     this.isAllSelected = false;
@@ -232,7 +282,7 @@ export class PhoneState {
 
   /** The commands that start with these words. */
   ran(prefix: string): string[][] {
-    return this.commands.filter((command) => `${command.join(' ')} `.startsWith(`${prefix} `));
+    return this.commands.filter((command) => `${plainly(command)} `.startsWith(`${prefix} `));
   }
 
   /** What the focused field holds, a password included. */

@@ -1,9 +1,9 @@
 import { text } from 'node:stream/consumers';
 import { type AdbServerClient, AdbShellProtocolProcessImpl, type AdbSocket } from '@yume-chan/adb';
-import pTimeout from 'p-timeout';
+import pTimeout, { TimeoutError } from 'p-timeout';
 import { FabricError, messageOf, outcomeUnknown } from '../../../core/errors.js';
 import { deadlineMissed, type Fence } from '../phone.js';
-import type { Script } from './script.js';
+import { type Script, sh } from './script.js';
 import { type Output, Shell } from './shell.js';
 
 const OPEN_TIMEOUT_MS = 5000;
@@ -17,7 +17,7 @@ export function offline(cause: unknown): FabricError {
   return new FabricError('device_offline', `The phone cannot be reached (${messageOf(cause)}). Try again shortly.`);
 }
 
-export function linkLost(cause: unknown): FabricError {
+export function connectionLost(cause: unknown): FabricError {
   return outcomeUnknown(`The link to the phone failed in mid-action (${messageOf(cause)}).`);
 }
 
@@ -34,7 +34,7 @@ export function within<Result>(milliseconds: number, work: Promise<Result>): Pro
 }
 
 /** The kept connections to one phone, through the adb server. Nothing here spawns a process or repeats a command. */
-export class Link {
+export class AdbConnection {
   private readonly sockets = new Set<AdbSocket>();
   private idle: Shell[] = [];
 
@@ -59,6 +59,15 @@ export class Link {
     return this.runOn(await this.takeShell(), scripts, timeoutMs).catch((error) => Promise.reject(offline(error)));
   }
 
+  /** As `ask`, for slow work. If the work hangs while the phone still answers, trying again would only hang again. */
+  async askSlow<const Scripts extends readonly Script[]>(scripts: Scripts, timeoutMs: number, what: string) {
+    return this.runOn(await this.takeShell(), scripts, timeoutMs).catch(async (error) => {
+      if (!(error instanceof TimeoutError)) throw offline(error);
+      await this.ask([sh`:`]);
+      throw deviceError(`${what} did not finish in ${timeoutMs / 1000} s, though the phone still answers.`);
+    });
+  }
+
   /** Runs scripts that must happen at most once, in one round trip. */
   async act<const Scripts extends readonly Script[]>(
     scripts: Scripts,
@@ -68,7 +77,7 @@ export class Link {
     const shell = await this.takeShell();
     if (fence.lapsed()) this.keep(shell);
     requireLive(fence);
-    return this.runOn(shell, scripts, timeoutMs).catch((error) => Promise.reject(linkLost(error)));
+    return this.runOn(shell, scripts, timeoutMs).catch((error) => Promise.reject(connectionLost(error)));
   }
 
   /** Starts a program on a connection of its own, and gives what it printed once it exits. */

@@ -3,13 +3,16 @@ import { FabricError, messageOf } from '../../../core/errors.js';
 import type { Foreground, Screen, ScreenWindow } from '../../../core/screen/model.js';
 import { parseDump } from '../../../core/screen/parse.js';
 import type { Activity } from '../phone.js';
+import { type AdbConnection, deviceError } from './adb-connection.js';
 import { focusedWindow, foregroundOf } from './focus.js';
-import { deviceError, type Link } from './link.js';
 import { type Script, sh } from './script.js';
 import { parseWindowDump, WINDOW_DUMP, type WindowDump } from './window-dump.js';
 import { composeWindows } from './windows.js';
 
 const READ_ATTEMPTS = 3;
+const FALLBACK_ATTEMPTS = 2;
+// Enough for the fabric to record one step and turn to the next, and less than the helper takes to start.
+const FRESH_FOR_MS = 250;
 // A dump that finds no quiet moment has already waited ten seconds.
 const RETRY_WITHIN_MS = 12_000;
 // No window has the focus while an app is starting, which can take seconds.
@@ -52,11 +55,14 @@ function sizeOf(dump: WindowDump) {
 }
 
 /** Everything that looks at the phone. */
-export class Viewer {
+export class ScreenReader {
   last?: Sighting;
+  /** Why the last read needed its fallback, if it did. */
+  fallbackReason?: string;
+  private ahead?: { reading: Reading; windowId?: string; madeAt: number };
 
   constructor(
-    private readonly link: Link,
+    private readonly adb: AdbConnection,
     private readonly home: () => Activity,
   ) {}
 
@@ -74,14 +80,36 @@ export class Viewer {
     return foreground;
   }
 
-  async read(source: TreeSource, settled: boolean): Promise<Screen> {
+  /** What is in front by a reading that was made along with an input. The next read is given it, if it comes at once. */
+  async settleWith(reading: Reading): Promise<Foreground> {
+    const dump = parseWindowDump(reading.windows);
+    if (foregroundOf(dump, this.home()).package !== null) {
+      this.ahead = { reading, windowId: focusedWindow(dump)?.id, madeAt: performance.now() };
+    }
+    return this.settle(dump);
+  }
+
+  /** Call before anything that may change the screen. */
+  forgetReading(): void {
+    this.ahead = undefined;
+  }
+
+  /** Reads with `source`. If that keeps giving no tree of the app in front, reads with `fallback`. */
+  async read(source: TreeSource, settled: boolean, fallback?: TreeSource): Promise<Screen> {
     const retryUntil = performance.now() + RETRY_WITHIN_MS;
+    // A source that failed on the last read gets no second chance on this one.
+    const ownAttempts = !fallback ? READ_ATTEMPTS : this.fallbackReason ? 1 : 2;
+    const attempts = ownAttempts + (fallback ? FALLBACK_ATTEMPTS : 0);
+    let ownFault: string | undefined;
     for (let attempt = 1; ; attempt++) {
-      const reading = await source.readTree(settled || attempt > 1);
+      const isFallback = fallback !== undefined && attempt > ownAttempts;
+      const reading = this.takeReading() ?? (await (isFallback ? fallback : source).readTree(settled || attempt > 1));
       const dump = parseWindowDump(reading.windows);
       const wasAsleep = await this.wake(dump);
       const trees = wasAsleep ? 'the screen kept turning off' : treesIn(reading);
-      const isLast = attempt >= READ_ATTEMPTS || (!wasAsleep && performance.now() > retryUntil);
+      const isLate = !wasAsleep && performance.now() > retryUntil && (isFallback || !fallback);
+      const isLast = attempt >= attempts || isLate;
+      if (!isFallback) ownFault = typeof trees === 'string' ? trees : 'the helper gave no tree of the app in front';
       if (typeof trees === 'string') {
         if (isLast) throw deviceError(`The screen could not be read: ${trees}. Try again, or take another step first.`);
         continue;
@@ -89,7 +117,9 @@ export class Viewer {
       const size = sizeOf(dump);
       const foreground = this.sight(dump);
       const screen = { ...size, foreground, windows: composeWindows(dump, size, trees) };
-      if (isLast || screen.windows.some((window) => window.root && window.package === foreground.package)) {
+      const hasTree = screen.windows.some((window) => window.root && window.package === foreground.package);
+      if (hasTree) this.fallbackReason = isFallback ? ownFault : undefined;
+      if (hasTree || isLast) {
         this.last = { foreground, windowId: this.last?.windowId, screen };
         return screen;
       }
@@ -98,13 +128,13 @@ export class Viewer {
   }
 
   async screenshot(): Promise<Buffer> {
-    let [picture, windows] = await this.link.ask([sh`screencap -p`, WINDOW_DUMP]);
+    let [picture, windows] = await this.adb.ask([sh`screencap -p`, WINDOW_DUMP]);
     const dump = parseWindowDump(windows.text);
     // With several displays screencap warns, and takes whichever comes first.
     if ((await this.wake(dump)) || picture.bytes.indexOf(PNG_START) > 0) {
-      const [viewports] = await this.link.ask([sh`dumpsys display | grep -F DisplayViewport`]);
+      const [viewports] = await this.adb.ask([sh`dumpsys display | grep -F DisplayViewport`]);
       const id = viewports.text.match(/displayId=0, uniqueId='local:(\d+)'/)?.[1];
-      [picture] = await this.link.ask([id ? sh`screencap -p -d ${id}` : sh`screencap -p`]);
+      [picture] = await this.adb.ask([id ? sh`screencap -p -d ${id}` : sh`screencap -p`]);
     }
     const png = picture.bytes;
     if (png.indexOf(PNG_START) !== 0 || !png.subarray(-PNG_END.length).equals(PNG_END)) {
@@ -118,13 +148,20 @@ export class Viewer {
     return sharp(png).resize(width, height, { fit: 'fill' }).toBuffer();
   }
 
+  private takeReading(): Reading | undefined {
+    const { ahead } = this;
+    this.forgetReading();
+    const isFresh = ahead && performance.now() - ahead.madeAt <= FRESH_FOR_MS;
+    return isFresh && ahead.windowId === this.last?.windowId ? ahead.reading : undefined;
+  }
+
   private sight(dump: WindowDump): Foreground {
     this.last = { foreground: foregroundOf(dump, this.home()), windowId: focusedWindow(dump)?.id };
     return this.last.foreground;
   }
 
   private async windowsAfter(script: Script = sh`:`): Promise<WindowDump> {
-    const [, windows] = await this.link.ask([script, WINDOW_DUMP]);
+    const [, windows] = await this.adb.ask([script, WINDOW_DUMP]);
     return parseWindowDump(windows.text);
   }
 
