@@ -6,7 +6,8 @@ import type { ActionModule } from './action.js';
 /** The last step of a takeover. Like each of the owner's reads, this one hides the fields that the owner has filled. */
 export const handback: ActionModule<TaskOf<'handback'>, { foreground: Foreground }> = {
   prepare: async (context) => ({ effect: { foreground: (await readScreen(context)).foreground } }),
-  async execute(_, { foreground }) {
+  async execute({ phone }, { foreground }, fences) {
+    await phone.clearTraces(fences.admitted);
     return { foreground };
   },
 };

@@ -7,8 +7,10 @@ export const start: ActionModule<TaskOf<'start'>, { apps: string[] | 'any' }> = 
     draft.target = device_id;
     return { effect: { apps: allowsAnyApp(caveats) ? 'any' : caveats.phone_allowed_apps } };
   },
-  async execute({ phone }, { apps }, fences) {
+  async execute({ phone, notes }, { apps }, fences) {
     const foreground = await phone.beginLease(apps, fences.admitted);
+    // An earlier session on a kept phone may have ended in a takeover, with no handback.
+    if (notes.hidden.fields.length > 0) await phone.clearTraces(fences.fresh());
     return { foreground };
   },
 };
