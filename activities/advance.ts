@@ -4,8 +4,9 @@ import { type Task, traitsOf } from '../core/plan.js';
 import { adoptOpenStep } from '../store/record-step.js';
 import { type Command, loadCommand, type SessionState } from '../store/session-state.js';
 import { stepIsAbandoned } from '../store/workers.js';
-import { admit, type RunningCommand, settle, VersionConflict } from './admit-and-settle.js';
+import { admit } from './admit.js';
 import type { Host } from './host.js';
+import { type RunningCommand, settle, VersionConflict } from './running-command.js';
 import { Step } from './step.js';
 
 const OPEN_STEP_POLL_MS = 100;

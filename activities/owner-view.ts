@@ -21,7 +21,9 @@ const PICTURE_SIDE = 1280;
 export async function approvalHold(context: StepContext, task: Task, effect: unknown): Promise<Hold> {
   const onScreen = traitsOf(task).changes === 'screen';
   const screen = onScreen ? (context.notes.screen ?? (await readScreen(context))) : undefined;
-  const meaning = screen ? [effect, meaningOf(screen.layout)] : [task, context.draft.target];
+  const meaning = screen
+    ? [effect, context.notes.found?.bounds, meaningOf(screen.layout)]
+    : [task, context.draft.target];
   return holdOn(context, 'approval', [task.type, meaning]);
 }
 

@@ -15,11 +15,12 @@ import { readCurrentRequest } from '../store/owner-requests.js';
 import { STEP_DEADLINE_MS } from '../store/workers.js';
 import type { ActionModule, StepContext, StepNotes } from './actions/action.js';
 import { MODULES } from './actions/index.js';
-import { type Attachments, actingSession, databaseTime, type RunningCommand } from './admit-and-settle.js';
+import type { Attachments } from './admit.js';
 import { CrashInFront, reportCrash } from './confinement/crashes.js';
 import type { Fence } from './devices/phone.js';
 import type { Host } from './host.js';
 import { approvalHold, holdOn, summaryOf, viewOfStep } from './owner-view.js';
+import { actingSession, databaseTime, type RunningCommand } from './running-command.js';
 
 // These tell the caller nothing of the screen, so they are not charged.
 const FREE_ERRORS: ErrorCode[] = ['device_offline', 'device_locked', 'device_error', 'invalid_request', 'too_large'];

@@ -98,12 +98,11 @@ export function maskHidden(hidden: Hidden, layout: Layout): { layout: Layout; bl
   const mask = (node: UiNode): UiNode => {
     if ((node.editable || node.password) && isFilled(node) && isHidden(hidden, node)) {
       blanked.push(node.bounds);
-      const { text: _, contentDesc: __, error, ...rest } = node;
+      // A field's description and its error message may both quote its text.
+      const { text: _, contentDesc: __, error: ___, ...rest } = node;
       const { name } = identify(node);
-      const why = error && !(node.text && error.includes(node.text)) ? { error } : {};
       return {
         ...rest,
-        ...why,
         hint: name,
         password: true,
         filled: true,

@@ -6,7 +6,7 @@ import { shorten } from './screen/labels.js';
 const MASK = '[typed text]';
 const SHORTEST_MATCH = 4;
 const MAX_TYPED_CHARACTERS = 200_000;
-const SHOWN_FIELDS = 30;
+const SHOWN_FIELDS = 100;
 const SHOWN_CHARACTERS = 500;
 
 // An app may respace a text, and may also punctuate it, as it does a card number. So each is compared both ways.
@@ -19,7 +19,7 @@ const FORMS = [(folded: string) => folded, (folded: string) => folded.replace(PU
 export interface TypedField {
   app: string;
   field: string;
-  /** Null for a password, or a secret. */
+  /** What the field then held. Null for a password, or a secret. */
   text: string | null;
   secret?: string;
 }
@@ -32,9 +32,11 @@ export interface TypedText {
 
 export const NOTHING_TYPED: TypedText = { pieces: [], fields: [] };
 
+/** A field keeps one entry, so that typing in one field cannot push the others out of its owner's sight. */
 export function noteTypedField(typed: TypedText, entry: TypedField): TypedText {
   const text = entry.text && shorten(entry.text, SHOWN_CHARACTERS);
-  return { ...typed, fields: [...typed.fields, { ...entry, text }].slice(-SHOWN_FIELDS) };
+  const others = typed.fields.filter(({ app, field }) => app !== entry.app || field !== entry.field);
+  return { ...typed, fields: [...others, { ...entry, text }].slice(-SHOWN_FIELDS) };
 }
 
 /** Adds to the texts that a session has typed. The same object comes back when there is nothing new. */

@@ -51,7 +51,8 @@ export const type: ActionModule<ActionOf<'type'>, Typing> = {
 
     // A newline or a tab may submit the form, or move on to one of its buttons.
     if (!submit && !/\p{Cc}/u.test(text)) notes.risk = 'safe';
-    const shown = secret || field.password ? null : text;
+    const kept = replace || !isFilled(field) ? '' : (field.text ?? '');
+    const shown = secret || isPasswordField(field) || (hidden && text === '') ? null : kept + text;
     if (!byOwner)
       notes.typedIfRun = (typed) =>
         noteTypedField(typed, { app: field.package, field: found.label, text: shown, secret });

@@ -15,7 +15,7 @@ export const STEP_BREAKS: Record<string, Break> = {
   'stale-read': {
     check: 'authority',
     patches: [
-      patchIn('dist/activities/admit-and-settle.js')(
+      patchIn('dist/activities/admit.js')(
         'decide(session, step',
         'decide({ ...session, end_reason: before.session.end_reason }, step',
       ),

@@ -1,18 +1,15 @@
-import pRetry from 'p-retry';
-import { asOwner, type Decision, decide, endReasonOf } from '../core/admission.js';
+import { type Decision, decide, endReasonOf } from '../core/admission.js';
 import type { RecordedStep } from '../core/api/resources.js';
 import { hasPermission } from '../core/checks.js';
-import { type FabricError, outcomeUnknown } from '../core/errors.js';
+import { outcomeUnknown } from '../core/errors.js';
 import type { Hidden } from '../core/hidden-fields.js';
-import { MAX_DENIALS } from '../core/lifecycle.js';
 import { approvalPending, type CurrentRequest } from '../core/owner-requests.js';
-import { type Plan, planFinished } from '../core/plan.js';
-import type { PreparedStep, StepOutcome } from '../core/step.js';
-import { admissionRecord, denialRecord, type StepRecord, settlementRecord } from '../core/step-record.js';
+import type { PreparedStep } from '../core/step.js';
+import { admissionRecord, denialRecord } from '../core/step-record.js';
 import type { TypedText } from '../core/typed-text.js';
 import { recordAuthorityEvent } from '../store/authority.js';
-import { DatabaseUnavailable, type Queryable, type Transaction } from '../store/database.js';
-import { endLockedSession, endSession } from '../store/end-sessions.js';
+import type { Transaction } from '../store/database.js';
+import { endLockedSession } from '../store/end-sessions.js';
 import { exhaustTokens } from '../store/end-tokens.js';
 import { lockTree } from '../store/locks.js';
 import {
@@ -23,38 +20,26 @@ import {
   withdrawRequest,
 } from '../store/owner-requests.js';
 import {
-  closeCommand,
   debitTokens,
   deleteCommand,
   markCommandWaiting,
   markShadowRecorded,
-  recordStep,
-  type StepWrite,
   saveHiddenFields,
   saveTypedText,
 } from '../store/record-step.js';
 import { setTtlState } from '../store/session-clock.js';
-import { type Command, lockCommand, readSessionState, type SessionState } from '../store/session-state.js';
+import { lockCommand, readSessionState, type SessionState } from '../store/session-state.js';
 import { saveStepScreen } from '../store/step-screens.js';
 import type { Host } from './host.js';
 
-/** The two commits around a step. Each takes the command as it stood, and returns it as it now stands. */
-
-// Only this process knows how the step went, so it is worth waiting out a restart of the database.
-const SETTLE_RETRIES = { retries: 120, factor: 1, minTimeout: 500 };
-
-export type RunningCommand = Command & { plan: Plan; waiting?: { requestId: string; waitMs: number } };
-
-/** Another run of this command, or the API, wrote first. The command must be read again. */
-export class VersionConflict extends Error {}
-
-/** The time on the database's clock at a moment of `performance.now()`. It errs on the early side. */
-export function databaseTime({ session, readAtMs }: Command, momentMs = performance.now()): Date {
-  return new Date(session.now.getTime() + Math.floor(momentMs - readAtMs));
-}
-
-/** The session as the caller stands in it. */
-export const actingSession = ({ session, plan }: RunningCommand) => (plan.actor ? asOwner(session) : session);
+import {
+  actingSession,
+  endIfUnusable,
+  type RunningCommand,
+  stopCommand,
+  VersionConflict,
+  writeStep,
+} from './running-command.js';
 
 /** What is stored beside a step's row. */
 export interface Attachments {
@@ -85,12 +70,12 @@ export async function admit(
     const decision = decide(session, step, command.plan, await readCurrentRequest(tx, keyring, session.request_id));
     if (decision.verdict === 'stopped') {
       if (!session.end_reason && endReasonOf(session)) await endLockedSession(tx, session.id, session.lapse_reason);
-      return close(host, tx, command, decision.error);
+      return stopCommand(host, tx, command, decision.error);
     }
     // The caller has stopped waiting, or the session's start has not run yet.
     if (!call.wanted || (session.seq === 0 && step.type !== 'start')) {
       if (call.admitted)
-        return close(host, tx, command, outcomeUnknown('The call was cut short after some of its steps.'));
+        return stopCommand(host, tx, command, outcomeUnknown('The call was cut short after some of its steps.'));
       deleteCommand(tx, command.id);
       return { ...command, results: [], finished: true };
     }
@@ -101,7 +86,7 @@ export async function admit(
       return hold(host, tx, command, step, { ...attached, ...decision }, mayWait ? waitsUntil : session.now);
     }
     if (decision.verdict === 'denied')
-      command = await write(host, tx, command, denialRecord(session, step, decision.refusal));
+      command = await writeStep(host, tx, command, denialRecord(session, step, decision.refusal));
     else command = await open(host, tx, command, step, decision);
 
     if (attached.records && attached.view)
@@ -131,7 +116,7 @@ async function open(
   const record = admissionRecord(actingSession(command), { ...step, detail }, cost);
   if (uses?.reply && record.result?.ok) record.result.answer = uses.reply;
   const open_step = 'effect' in step ? { type: step.type, command_id: command.id, worker: host.worker } : null;
-  return write(host, tx, command, record, { open_step });
+  return writeStep(host, tx, command, record, { open_step });
 }
 
 /** The step is refused at no cost, and opens a request if none is open for it. Its call waits until `waitsUntil`. */
@@ -156,7 +141,7 @@ async function hold(
     };
     request = await openRequest(tx, host.store.keyring, session.id, session.seq + 1, { ...held.hold, ...content });
     const refusal = { failure: approvalPending(request).toFailure(), reason: 'approval_pending' };
-    command = await write(
+    command = await writeStep(
       host,
       tx,
       before,
@@ -165,7 +150,7 @@ async function hold(
     );
   }
   const waitMs = Math.min(waitsUntil.getTime(), request.expires_at.getTime()) - session.now.getTime();
-  if (waitMs <= 0) return close(host, tx, command, approvalPending(request));
+  if (waitMs <= 0) return stopCommand(host, tx, command, approvalPending(request));
   markCommandWaiting(tx, command.id, waitsUntil);
   return { ...command, waiting: { requestId: request.id, waitMs } };
 }
@@ -178,55 +163,6 @@ function remember({ store }: Host, tx: Transaction, command: RunningCommand, att
   return { ...command, typed, hidden };
 }
 
-/** Records how the open step went. Of several that try, the first wins. */
-export async function settle(host: Host, command: RunningCommand, outcome: StepOutcome, suspectWorker?: number) {
-  const record = settlementRecord(actingSession(command), command.session.open_step?.type ?? '', outcome);
-  const after = await pRetry(() => write(host, host.store.db, command, record, { suspectWorker }), {
-    ...SETTLE_RETRIES,
-    shouldRetry: ({ error }) => error instanceof DatabaseUnavailable,
-  });
-  return endIfUnusable(host, after);
-}
-
-async function write(
-  { store }: Host,
-  db: Queryable,
-  before: RunningCommand,
-  { change, ...record }: StepRecord,
-  {
-    open_step = null,
-    ...options
-  }: Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>> = {},
-): Promise<RunningCommand> {
-  const { id, plan } = before;
-  const results = record.result ? [...before.results, record.result] : before.results;
-  const command = {
-    id,
-    requestId: plan.requestId,
-    actor: plan.actor,
-    results,
-    finished: !!record.result && planFinished(plan, results),
-  };
-  const session = { ...before.session, ...change, open_step, ...(open_step && { admitted_at: before.session.now }) };
-  const head = await recordStep(db, store.keyring, {
-    ...record,
-    session,
-    command,
-    at: databaseTime(before),
-    ...options,
-  });
-  if (!head) throw new VersionConflict();
-  return { ...before, results, finished: command.finished, session: { ...session, audit_head: head } };
-}
-
-function close({ store }: Host, tx: Transaction, command: RunningCommand, error: FabricError): RunningCommand {
-  const results = [...command.results, { ok: false as const, ...error.toFailure() }];
-  // Nothing ran, and the caller is meant to send the same call again.
-  const freeKey = results.length === 1 && (error.code === 'approval_pending' || error.code === 'owner_in_control');
-  closeCommand(tx, store.keyring, command.id, results, freeKey);
-  return { ...command, results, finished: true };
-}
-
 /** In shadow mode a token without phone.use gets through, and that goes on record once a session. */
 async function recordShadowRefusal({ store }: Host, tx: Transaction, session: SessionState): Promise<void> {
   if (session.shadow_recorded || hasPermission(session, 'phone.use')) return;
@@ -234,13 +170,4 @@ async function recordShadowRefusal({ store }: Host, tx: Transaction, session: Se
   markShadowRecorded(tx, id);
   const detail = { would_refuse: 'permission_denied', permission: 'phone.use', token_id };
   await recordAuthorityEvent(tx, store.keyring, { actor: agent, action: 'shadow_refusal', target: id, owner, detail });
-}
-
-/** Rows that cost nothing are kept for good, so a session may write only so many. */
-async function endIfUnusable({ store }: Host, command: RunningCommand): Promise<RunningCommand> {
-  const { session, plan, finished, results } = command;
-  const startFailed = plan.tasks[0]?.type === 'start' && finished && !results[0]?.ok;
-  if (session.denials + session.free_errors >= MAX_DENIALS) await endSession(store.db, session, 'too_many_denials');
-  else if (startFailed) await endSession(store.db, session, 'start_failed');
-  return command;
 }
