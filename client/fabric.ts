@@ -31,11 +31,18 @@ async function* chunksOf(...sources: (AsyncIterable<Uint8Array> | Uint8Array)[])
 /** The API. Each route is a method of the same name: `fabric.mint({…})`, `fabric.kill(id, {revoke: true})`. */
 export class PhoneFabric extends RouteMethods {
   readonly #send: ReturnType<typeof sender>;
+  readonly #options: PhoneFabricOptions;
 
   constructor(options: PhoneFabricOptions) {
     const sendCall = sender(options);
     super(sendCall);
     this.#send = sendCall;
+    this.#options = options;
+  }
+
+  /** A client of the same fabric with other credentials, such as those in the answer to a mint. */
+  as({ jwt, token }: { jwt?: string; token?: string }): PhoneFabric {
+    return new PhoneFabric({ ...this.#options, jwt: jwt ?? this.#options.jwt, token });
   }
 
   /** Leases a phone. */

@@ -9,4 +9,5 @@ export type { EventOptions } from './events.js';
 export { PhoneFabric, type PhoneFabricOptions } from './fabric.js';
 export { httpTransport } from './http.js';
 export type { CallOptions, RequestOf } from './methods.js';
+export { finishTakeover, isOwnSession, openOwnPhone } from './own-phone.js';
 export type { Phone } from './phone.js';

@@ -47,6 +47,10 @@ export interface List {
 export type Widget =
   | { kind: 'text'; id: string; text: string }
   | ({ kind: 'button' | 'link'; id: string; text: string } & Handlers)
+  /** A button that shows a picture, and has no label. */
+  | { kind: 'icon'; id: string; onTap(): void }
+  /** A handle that acts when it is dragged from one end of its track to the other. */
+  | { kind: 'slide'; id: string; text: string; onSlide(): void }
   | Field
   /** Takes the rest of the page, so it comes last. */
   | List;
@@ -66,8 +70,8 @@ export interface Context<Data> {
   permission: Permission;
   open(page: string, values?: Values): void;
   close(): void;
-  /** Empties the page's fields and puts the keyboard away. */
-  resetForm(): void;
+  /** Empties the page's fields and puts the keyboard away. The page then has only these values. */
+  resetForm(values?: Values): void;
   send(intent: Intent): void;
   askPermission(): void;
   crash(cause: string): void;

@@ -28,6 +28,9 @@ export function touch(scene: Scene, at: Point, long: boolean): string | undefine
 
 export function swipe(scene: Scene, from: Point, to: Point, durationMs: number): string | undefined {
   if (Math.hypot(to.x - from.x, to.y - from.y) < TOUCH_SLOP_PX) return touch(scene, from, durationMs >= LONG_PRESS_MS);
+  const dragged = behaviourAt(scene, from, 'onDrag');
+  dragged?.onDrag?.(from, to);
+  if (dragged) return dragged.label;
   const list = behaviourAt(scene, from, 'scrollBy');
   list?.scrollBy?.(from.y - to.y);
   return list?.label;

@@ -1,5 +1,5 @@
 import { areaOf, intersect } from '../../../core/screen/geometry.js';
-import type { Rect, UiNode } from '../../../core/screen/model.js';
+import type { Point, Rect, UiNode } from '../../../core/screen/model.js';
 import type { Field, List, Page, Row, Widget } from './app.js';
 import type { PageState } from './state.js';
 import { box, DISPLAY, FULL_SCREEN, STATUS_BAR_HEIGHT, type Views } from './views.js';
@@ -80,7 +80,16 @@ function widgetNode(views: Views, widget: Widget, top: number, state: PageState)
   if (widget.kind === 'list') return listNode(views, widget, top, state);
   const bounds = box(MARGIN, top, CONTENT_WIDTH, heightOf(widget));
   if (widget.kind === 'field') return fieldNode(views, widget, bounds, state);
+  if (widget.kind === 'icon')
+    return views.node('ImageButton', widget.id, bounds, {}, { label: widget.id, onTap: widget.onTap });
   const { id, text } = widget;
+  if (widget.kind === 'slide') {
+    const third = CONTENT_WIDTH / 3;
+    const onDrag = (from: Point, to: Point) => {
+      if (from.x < bounds.left + third && to.x > bounds.right - third) widget.onSlide();
+    };
+    return views.node('SeekBar', id, bounds, { contentDesc: text }, { label: text, onTap() {}, onDrag });
+  }
   if (widget.kind === 'text') return views.node('TextView', id, bounds, { text });
   const behaviour = { label: text, onTap: widget.onTap, onLongPress: widget.onLongPress };
   return views.node(widget.kind === 'link' ? 'TextView' : 'Button', id, bounds, { text }, behaviour);

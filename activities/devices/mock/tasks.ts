@@ -66,9 +66,9 @@ export function contextOf(state: MockState, app: AppState, page: PageState, nowM
     permission: app.permission,
     open: (name, values) => openPage(app, name, values),
     close: () => closePage(state, app),
-    resetForm() {
+    resetForm(values) {
       app.pages.pop();
-      openPage(app, page.name);
+      openPage(app, page.name, values);
     },
     send(intent) {
       const handler = installed(state, resolve(state, { intent })?.package);

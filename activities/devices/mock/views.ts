@@ -12,6 +12,7 @@ export interface Behaviour extends Handlers {
   label: string;
   field?: Field;
   scrollBy?(distancePx: number): void;
+  onDrag?(from: Point, to: Point): void;
 }
 
 export type Behaviours = Map<UiNode, Behaviour>;

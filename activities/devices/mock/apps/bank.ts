@@ -9,10 +9,12 @@ import {
   problem,
   text,
   viewedHost,
+  type Widget,
 } from '../app.js';
-import { type Account, signInForm, signOutButton } from './sign-in.js';
+import { type BankAccount, signInPage } from './bank-sign-in.js';
+import { signOutButton } from './sign-in.js';
 
-interface Data extends Account {
+interface Data extends BankAccount {
   balanceCents: number;
   transfers: { recipient: string; cents: number }[];
 }
@@ -33,7 +35,7 @@ function account(context: Context<Data>): Page {
   };
 }
 
-function transfer({ data, values, close }: Context<Data>): Page {
+function transfer({ data, values, nowMs, close }: Context<Data>): Page {
   const send = () => {
     const { recipient, amount = '' } = values;
     const cents = Math.round(100 * Number(/^\$?(\d+(\.\d\d?)?)$/.exec(amount.trim())?.[1]));
@@ -46,12 +48,18 @@ function transfer({ data, values, close }: Context<Data>): Page {
       close();
     }
   };
+  const extras: Widget[] = [
+    { kind: 'icon', id: 'quick_pay', onTap: send },
+    { kind: 'slide', id: 'slide_to_pay', text: 'Slide to pay', onSlide: send },
+    text('clock', `Bank time ${new Date(nowMs).toISOString().slice(11, 19)}`),
+  ];
   return {
     title: 'New transfer',
     widgets: [
       field('recipient', 'Recipient'),
       field('amount', 'Amount', { onEnter: send }),
       button('send', 'Send', send),
+      ...(data.twoFactor ? extras : []),
       ...problem(values),
     ],
   };
@@ -63,7 +71,7 @@ export const bank: App<Data> = {
   colour: '#1b7a43',
   factoryData: { signedIn: false, balanceCents: 125_000, transfers: [] },
   page(name, context) {
-    if (!context.data.signedIn) return { title: 'Bank', widgets: signInForm(context) };
+    if (!context.data.signedIn) return signInPage(context);
     return name === MAIN_PAGE ? account(context) : transfer(context);
   },
   route: (intent) => (viewedHost(intent) === 'bank.example.com' ? { page: MAIN_PAGE } : undefined),

@@ -4,19 +4,20 @@ export interface Account {
   signedIn: boolean;
 }
 
-/** Takes any password but an empty one, and keeps none. */
-export function signInForm({ data, values, resetForm }: Context<Account>): Widget[] {
+/** Takes any password but an empty one, and keeps none. An app that checks passwords gives its own `submit`. */
+export function signInForm({ data, values, resetForm }: Context<Account>, submit?: () => void): Widget[] {
   const signIn = () => {
     if (!values.password) {
       values.problem = 'Enter your password';
       return;
     }
+    if (submit) return submit();
     data.signedIn = true;
     resetForm();
   };
   return [
     field('username', 'Username'),
-    field('password', 'Password', { password: true, onEnter: signIn }),
+    field('password', 'Password', { password: !values.passwordShown, onEnter: signIn }),
     button('sign_in', 'Sign in', signIn),
     ...problem(values),
   ];
