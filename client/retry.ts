@@ -5,6 +5,7 @@ import type { Link, LinkCall, LinkReply } from './http.js';
 
 export const DEFAULT_RETRIES = 5;
 const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 1600;
 /** No retry starts later than this after the first failure. */
 const RETRY_WINDOW_MS = 5000;
 
@@ -61,7 +62,8 @@ async function attempt(link: Link, call: LinkCall): Promise<LinkReply | ApiError
 /** Sends a call, again where that is safe, and returns the answer's body or throws an ApiError. */
 export async function send(link: Link, call: LinkCall, retries: number): Promise<unknown> {
   let lost: LinkError | undefined;
-  let deadline: number | undefined;
+  let deadline = call.retryUntil;
+  const maxRetries = deadline === undefined ? retries : Infinity;
   for (let retriesMade = 0; ; retriesMade++) {
     call.signal?.throwIfAborted();
     const result = await attempt(link, call);
@@ -69,9 +71,10 @@ export async function send(link: Link, call: LinkCall, retries: number): Promise
     if (result instanceof LinkError && result.mayHaveArrived) lost ??= result;
 
     const askedMs = result instanceof ApiError ? (result.retryAfterSeconds ?? 0) * 1000 : 0;
-    const pauseMs = Math.max(askedMs, FIRST_PAUSE_MS * 2 ** retriesMade) * (1 + Math.random() / 4);
-    deadline ??= performance.now() + RETRY_WINDOW_MS;
-    if (retriesMade >= retries || performance.now() + pauseMs > deadline || !mayRetry(call, result, retriesMade))
+    const backoffMs = Math.min(FIRST_PAUSE_MS * 2 ** retriesMade, LONGEST_PAUSE_MS);
+    const pauseMs = Math.max(askedMs, backoffMs) * (1 + Math.random() / 4);
+    deadline ??= Date.now() + RETRY_WINDOW_MS;
+    if (retriesMade >= maxRetries || Date.now() + pauseMs > deadline || !mayRetry(call, result, retriesMade))
       throw finalError(call, result, lost);
     await pause(pauseMs, call.signal);
   }

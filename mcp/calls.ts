@@ -3,6 +3,8 @@ import pLimit from 'p-limit';
 import { FabricError, unavailable } from '../core/errors.js';
 
 const MAX_CALLS_WAITING = 8;
+/** The official clients give up on a call after 60 s. */
+export const CALL_TIME_MS = 50_000;
 
 /** One call to a tool. */
 export interface ToolCall {
@@ -10,6 +12,8 @@ export interface ToolCall {
   id: RequestId;
   /** The id of the HTTP request that carried it. Over stdio there is none. */
   requestId?: string;
+  /** When it must stop waiting and answer, as `Date.now()` counts it. */
+  deadline: number;
 }
 
 /** Runs one client's calls one at a time, in the order that they came. */

@@ -19,14 +19,17 @@ export function toolSchemaOf(schema: z.ZodType): ToolSchema {
   return slimmed as ToolSchema;
 }
 
-const actions = Object.entries(ACTIONS).map(([type, { schema }]) => {
-  const { properties, required = [] } = toolSchemaOf(schema);
-  // For launch and its kind, `target` is only another name for `package`, which is then not optional.
-  if (properties.package && properties.target)
-    return { type, summary: schema.description, fields: { package: properties.package }, required: ['package'] };
-  const { type: _, ...fields } = properties;
-  return { type, summary: schema.description, fields, required };
-});
+// An ask has a tool of its own.
+const actions = Object.entries(ACTIONS)
+  .filter(([type]) => type !== 'ask')
+  .map(([type, { schema }]) => {
+    const { properties, required = [] } = toolSchemaOf(schema);
+    // For launch and its kind, `target` is only another name for `package`, which is then not optional.
+    if (properties.package && properties.target)
+      return { type, summary: schema.description, fields: { package: properties.package }, required: ['package'] };
+    const { type: _, ...fields } = properties;
+    return { type, summary: schema.description, fields, required };
+  });
 
 /** One line an action: `scroll(direction, target?, until?): Reveal…`. */
 export const ACTION_SIGNATURES = actions
@@ -40,7 +43,7 @@ export const ACTION_SIGNATURES = actions
 export const FLAT_ACTION_SCHEMA: ToolSchema = {
   type: 'object',
   properties: Object.assign(
-    { type: { type: 'string', enum: Object.keys(ACTIONS) } },
+    { type: { type: 'string', enum: actions.map((it) => it.type) } },
     ...actions.map((it) => it.fields),
   ),
   required: ['type'],

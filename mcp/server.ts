@@ -5,6 +5,7 @@ import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } fr
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { FabricError } from '../core/errors.js';
 import { errorContent } from './answers.js';
+import { CALL_TIME_MS } from './calls.js';
 import type { Lease } from './lease.js';
 import type { PhoneTool } from './tools.js';
 
@@ -26,7 +27,7 @@ export function serveMcp(link: Transport, lease: Lease, tools: PhoneTool[], requ
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { requestId: id, signal }) => {
     const tool = tools.find(({ definition }) => definition.name === params.name);
     if (!tool) throw new McpError(ErrorCode.InvalidParams, `Unknown tool: ${params.name.slice(0, 100)}`);
-    const call = { id, requestId };
+    const call = { id, requestId, deadline: Date.now() + CALL_TIME_MS };
     // Its cancellation was read along with it, before it and the calls behind it had joined the queue.
     if (signal.aborted) queueMicrotask(() => lease.calls.cancel(id));
     try {

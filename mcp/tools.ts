@@ -1,15 +1,16 @@
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
-import { type Action, actionSchema, MAX_BATCH_STEPS } from '../core/actions.js';
+import { ACTIONS, type Action, actionSchema, MAX_BATCH_STEPS } from '../core/actions.js';
 import * as request from '../core/api/requests.js';
 import { text } from '../core/fields.js';
 import { TEXT_FORMAT_GUIDE } from '../core/screen/text.js';
 import { validate } from '../core/validate.js';
-import { allowance, nextScreenContent, said, screenContent } from './answers.js';
+import { appsContent, nextScreenContent, said, screenContent } from './answers.js';
 import { openApk } from './apk-folder.js';
 import type { ToolCall } from './calls.js';
 import type { Lease } from './lease.js';
 import { explainMiss } from './misses.js';
+import { ask, onceHandedBack } from './owner.js';
 import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, tidyArguments, toolSchemaOf } from './schemas.js';
 
 export interface PhoneTool {
@@ -29,7 +30,7 @@ function tool<Input extends z.ZodType>(
 }
 
 const READ_ONLY = { readOnlyHint: true };
-const ANY_SCREEN: Action['type'][] = ['launch', 'home'];
+const ANY_SCREEN: Action['type'][] = ['launch', 'home', 'ask'];
 
 export const phoneChoice = request.start.pick({ state: true, device: true });
 
@@ -37,7 +38,11 @@ const act = (lease: Lease, call: ToolCall, action: Action) =>
   lease.use(call, {
     anyScreen: ANY_SCREEN.includes(action.type),
     run: (phone) =>
-      phone.act({ ...action, observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+      action.type === 'ask'
+        ? ask(lease.fabric, phone, call, action)
+        : phone
+            .act({ ...action, observe: 'text' }, { retryUntil: call.deadline })
+            .then(nextScreenContent, (error) => explainMiss(phone, call, error)),
   });
 
 export const TOOLS: PhoneTool[] = [
@@ -51,7 +56,10 @@ export const TOOLS: PhoneTool[] = [
     (lease, call, input) =>
       lease.use(call, {
         anyScreen: true,
-        run: async (phone) => screenContent(await phone.observe({ ...input, format: 'text' })),
+        run: (phone) =>
+          onceHandedBack(lease.fabric, phone, call, async () =>
+            screenContent(await phone.observe({ ...input, format: 'text' }, { retryUntil: call.deadline })),
+          ),
       }),
   ),
   tool(
@@ -88,27 +96,39 @@ export const TOOLS: PhoneTool[] = [
       lease.use(call, {
         anyScreen: false,
         run: (phone) =>
-          phone.batch(steps, { observe: 'text' }).then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+          phone
+            .batch(steps, { observe: 'text', retryUntil: call.deadline })
+            .then(nextScreenContent, (error) => explainMiss(phone, call, error)),
       }),
   ),
   tool(
-    { name: 'phone_apps', description: 'List the apps that you may launch.', annotations: READ_ONLY },
+    {
+      name: 'phone_apps',
+      description: 'List the apps that you may launch and the secrets that you may type.',
+      annotations: READ_ONLY,
+    },
     request.nothing,
     (lease, call) =>
       lease.use(call, {
         anyScreen: true,
-        async run(phone) {
-          const list = await phone.apps();
-          const lines = list.apps.map((app) => (app.name ? `${app.package} ${JSON.stringify(app.name)}` : app.package));
-          return said([`Apps: ${lines.length}; ${allowance(list)}`, ...lines].join('\n'));
-        },
+        run: (phone) => phone.apps({ retryUntil: call.deadline }).then(appsContent),
       }),
+  ),
+  tool(
+    {
+      name: 'phone_ask',
+      description:
+        'Ask your owner a question, or to take over for a captcha, a lock or a permission dialog. Waits for them.',
+      annotations: { destructiveHint: false },
+    },
+    ACTIONS.ask.schema.omit({ type: true }),
+    (lease, call, question) => act(lease, call, { type: 'ask', ...question }),
   ),
   tool(
     {
       name: 'phone_start',
       description:
-        'Optional: any other tool leases a phone by itself. Call this first for a particular device, or for a persistent phone, which keeps its apps and sign-ins between sessions.',
+        'Optional: any tool leases a phone. Call this first to choose a device, or a persistent phone, which keeps its sign-ins.',
       annotations: { destructiveHint: false },
     },
     phoneChoice,

@@ -85,13 +85,13 @@ describe.each([
 describe('tools', () => {
   test('they are few, small, and plain objects at the top, and name every action', async () => {
     const { tools } = await (await agent()).client.listTools();
-    expect(tools).toHaveLength(6);
-    expect(encode(JSON.stringify(tools)).length).toBeLessThan(1500);
+    expect(tools).toHaveLength(7);
+    expect(encode(JSON.stringify(tools)).length).toBeLessThan(1700);
     for (const { inputSchema } of tools)
       expect(['type', 'properties', 'required']).toEqual(expect.arrayContaining(Object.keys(inputSchema)));
     expect(JSON.stringify(tools)).not.toMatch(/\$ref|prefixItems|oneOf|allOf/);
     const act = tools.find((tool) => tool.name === 'phone_act');
-    for (const [type, { schema }] of Object.entries(ACTIONS)) {
+    for (const [type, { schema }] of Object.entries(ACTIONS).filter(([type]) => type !== 'ask')) {
       expect(act?.description).toContain(`\n${type}(`);
       expect(Object.keys(act?.inputSchema.properties ?? {})).toEqual(expect.arrayContaining(Object.keys(schema.shape)));
     }
