@@ -1,5 +1,9 @@
-import { FabricError, messageOf } from '../../core/errors.js';
+import { confine } from '../../core/confine.js';
+import { FabricError } from '../../core/errors.js';
+import { centreOf, heightOf } from '../../core/screen/geometry.js';
 import type { Foreground } from '../../core/screen/model.js';
+import { resolveTarget } from '../../core/screen/targets.js';
+import { type Check, demand, runChecks } from './checks.js';
 import { type Activity, deadlineMissed, type Fence, type Input, type Phone } from './phone.js';
 
 /** What every driver must do. Safe on someone's own phone: it taps nothing, types nothing and removes nothing. */
@@ -11,37 +15,17 @@ export interface ConformanceOptions {
   fence(): Fence;
 }
 
-export interface CheckResult {
-  name: string;
-  outcome: 'ok' | 'failed' | 'skipped';
-  ms: number;
-  detail?: string;
-}
-
-interface Check {
-  name: string;
-  /** An earlier check that must have passed. */
-  needs?: string;
-  skipBecause?: string;
-  /** May return a detail, which never holds screen content. */
-  run(): Promise<string | undefined> | Promise<void>;
-}
-
 const MISSING_APP = 'invalid.phonefabric.absent';
 const HOME: Input = { type: 'key', key: 'home' };
 const SWIPE_MS = 300;
 
-function demand(condition: unknown, otherwise: string): asserts condition {
-  if (!condition) throw new Error(otherwise);
-}
-
-const named = (foreground: Foreground) => foreground.package ?? 'an unknown app';
+const named = (owned: { package: string | null }) => owned.package ?? 'an unknown app';
 
 function demandHome(foreground: Foreground): void {
   demand(foreground.role === 'launcher', `${named(foreground)} is in front, not the launcher`);
 }
 
-function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
+export function conformanceChecks(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
   let activity: Activity | null = null;
   let size = { width: 0, height: 0 };
 
@@ -91,10 +75,30 @@ function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
     demand(same, `the picture is ${width}×${height}, and the screen ${size.width}×${size.height}`);
   }
 
-  async function swipe() {
+  const readConfined = async () =>
+    confine(await phone.read({ settled: true }), { phone_allowed_apps: [app], phone_ttl_seconds: 0 });
+
+  async function confinement() {
+    const { layout, withheld } = await readConfined();
+    const others = layout.windows.filter((it) => it.kind === 'app' && it.package !== app).map(named);
+    demand(
+      !withheld,
+      `${others.join(', ') || 'another app'} is on the screen, so an allowlist would get no screenshot`,
+    );
+    return `${layout.windows.filter(({ kind }) => kind !== 'app').length} system windows masked`;
+  }
+
+  async function scroll() {
+    const { layout } = await readConfined();
+    const list = resolveTarget(layout, undefined, { purpose: 'scroll', refs: null });
+    demand(list.package === app, `a plain scroll would go to ${named(list)}`);
     // Upwards, which cannot pull to refresh, and far from the edges, where the system's gestures begin.
-    const at = (share: number) => ({ x: Math.round(size.width / 2), y: Math.round(size.height * share) });
-    demandApp(await phone.perform({ type: 'swipe', from: at(0.6), to: at(0.4), durationMs: SWIPE_MS }, fence()));
+    const { x, y } = centreOf(list.bounds);
+    const reach = Math.round(heightOf(list.bounds) / 5);
+    const swipe: Input = { type: 'swipe', from: { x, y: y + reach }, to: { x, y: y - reach }, durationMs: SWIPE_MS };
+    demandApp(await phone.perform(swipe, fence(), { readFollows: true }));
+    const moved = JSON.stringify((await readConfined()).layout) !== JSON.stringify(layout);
+    return moved ? 'the list moved' : 'nothing moved';
   }
 
   async function refuses(bad: Fence, expected?: FabricError) {
@@ -127,7 +131,8 @@ function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
     { name: 'foreground', needs: 'launch', run: async () => demandApp(await phone.foreground()) },
     { name: 'read', needs: 'launch', run: read },
     { name: 'screenshot', needs: 'read', run: screenshot },
-    { name: 'swipe', needs: 'read', run: swipe },
+    { name: 'confinement', needs: 'read', run: confinement },
+    { name: 'scroll', needs: 'read', run: scroll },
     {
       name: 'lapsed fence',
       needs: 'launch',
@@ -145,21 +150,5 @@ function checksFor(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
   ];
 }
 
-/** Runs every check in order, and times it. A failure is a result, never an exception. */
-export async function runConformance(phone: Phone, options: ConformanceOptions): Promise<CheckResult[]> {
-  const results: CheckResult[] = [];
-  for (const { name, needs, skipBecause, run } of checksFor(phone, options)) {
-    const blocked = results.some((result) => result.name === needs && result.outcome !== 'ok');
-    if (blocked || skipBecause) {
-      results.push({ name, outcome: 'skipped', ms: 0, detail: skipBecause ?? `needs "${needs}"` });
-      continue;
-    }
-    const startedMs = performance.now();
-    const result = await run().then(
-      (detail) => ({ outcome: 'ok' as const, ...(typeof detail === 'string' && { detail }) }),
-      (error) => ({ outcome: 'failed' as const, detail: messageOf(error) }),
-    );
-    results.push({ name, ms: Math.round(performance.now() - startedMs), ...result });
-  }
-  return results;
-}
+export const runConformance = (phone: Phone, options: ConformanceOptions) =>
+  runChecks(conformanceChecks(phone, options));

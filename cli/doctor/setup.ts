@@ -3,7 +3,7 @@ import { Connection } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
 import { satisfies } from 'semver';
 import { AdbServer, findAdb } from '../../activities/devices/android/adb-server.js';
-import type { CheckResult } from '../../activities/devices/conformance.js';
+import type { CheckResult } from '../../activities/devices/checks.js';
 import { messageOf } from '../../core/errors.js';
 import { type Environment, readSettings, type Settings, temporalConfigSource } from '../../core/settings.js';
 import { Database } from '../../store/database.js';

@@ -7,7 +7,7 @@ import { buildApk } from '../support/apk.js';
 import { runCli, spawnCli } from '../support/cli.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { type Enrolled, enrol, watch } from './pool.js';
-import { BANK, COUNTER, choiceFor, describeAndroid, GALLERY, NOTES, PAIRS } from './rig.js';
+import { BANK, COUNTER, choiceFor, describeAndroid, GALLERY, NOTES, PAIRS, SETTINGS } from './rig.js';
 
 const SAMPLE = 'org.sample.shop';
 const SCREENS = process.env.PHONE_TEST_SCREENS;
@@ -69,6 +69,13 @@ describeAndroid('sessions on Android phones', (rig) => {
 
       const next = await lease(phones[name], ['*'], NOTES);
       expect(await next.text()).toContain('Nothing here yet');
+    });
+
+    it('scrolls and takes a picture under an allowlist, whatever strips the maker keeps on the screen', async () => {
+      const session = await lease(phones[name], [SETTINGS], SETTINGS);
+      const scrolled = await session.act({ type: 'scroll', direction: 'down', observe: 'text' });
+      expect(scrolled.body.observation?.tree, JSON.stringify(scrolled.body)).not.toContain('Airplane mode');
+      expect((await session.observe('screenshot=true')).body.screenshot).toBeDefined();
     });
 
     it("does a tester's job: installs, answers the dialog, signs in, crashes and gets the log", async () => {

@@ -18,6 +18,7 @@ import { clearClipboard } from './clipboard.js';
 import type { ConnectedPhone } from './connected-phone.js';
 import { Connector } from './connector.js';
 import { CRASH_LOG, lastCrashIn } from './crash-log.js';
+import { type DeviceReport, reportOn } from './device-report.js';
 import { DriverState } from './driver-state.js';
 import { DumpSource } from './dump-source.js';
 import { FABRIC_PACKAGES } from './fabric-packages.js';
@@ -165,6 +166,11 @@ export class AndroidPhone implements Phone {
   /** For `doctor`, which asks the phone more than a session does. */
   recognise(): Promise<ConnectedPhone> {
     return this.connector.recognise();
+  }
+
+  async report(): Promise<DeviceReport> {
+    const { phone, transport } = await this.connector.connected();
+    return reportOn(phone, transport);
   }
 
   /** Ties the enrolment to this phone, and undoes what the driver changed for the last lease, on whichever worker. */

@@ -20,16 +20,28 @@ const CLEAR_TIMEOUT_SECONDS = 60;
 const STORE_APP = /\.providers\.(contacts|telephony|calendar|media|downloads|userdictionary|blockednumber)$/;
 // The tip is a window of the system's, which would take the focus from any full-screen app.
 const SKIP_FULL_SCREEN_TIP = sh`settings put secure immersive_mode_confirmations confirmed`;
+const NO_SUCH_APP = 'invalid.phonefabric.absent';
 const ALLOW_CLEARING =
   'in the developer options, turn on "Disable permission monitoring" or "USB debugging (Security settings)"';
 
 /** `timeout` exits 124, or on older Android with the number of the signal that it sent. */
 const wasStopped = ({ status }: Output) => status === 124 || (status > 128 && status < 160);
 
+/** Tries an app that does not exist, since Android checks the right to clear before it looks for the app. */
+export async function obstaclesToClearing(phone: ConnectedPhone): Promise<string[]> {
+  const [answer] = await phone.adb.ask([sh`timeout 10 pm clear ${forUser(phone)} ${NO_SUCH_APP}`]);
+  const isForbidden = answer.text.includes('CLEAR_APP_USER_DATA');
+  return isForbidden ? [`the phone's maker forbids clearing apps over adb (${ALLOW_CLEARING})`] : [];
+}
+
 /** What would make a cleaning fail, as far as can be told without changing anything. */
-export async function obstaclesToCleaning(phone: ConnectedPhone): Promise<string[]> {
+async function obstaclesToCleaning(phone: ConnectedPhone): Promise<string[]> {
   const [{ packages }, { baseline }] = await Promise.all([takeInventory(phone), phone.state.read()]);
-  return [...(await lastingAccounts(phone, addedApps(baseline, packages))), ...(await inspectStores(phone)).unreadable];
+  return [
+    ...(await lastingAccounts(phone, addedApps(baseline, packages))),
+    ...(await obstaclesToClearing(phone)),
+    ...(await inspectStores(phone)).unreadable,
+  ];
 }
 
 /** Takes away what a lease left, and then looks: each part gives what is still there. */
@@ -86,16 +98,13 @@ export class Cleaning {
     ];
   }
 
-  /** Stops at a failure that would only repeat for every other app. */
+  /** Stops at the first that hangs, since each of the others might take as long. */
   private async clearData(apps: string[]): Promise<string[]> {
     const faults: string[] = [];
     for (const app of apps) {
       const clear = sh`timeout ${CLEAR_TIMEOUT_SECONDS} pm clear ${forUser(this.phone)} ${app}`;
       const [answer] = await this.ask([clear], `Clearing ${app}`);
       if (/^Success/m.test(answer.text)) continue;
-      if (answer.text.includes('CLEAR_APP_USER_DATA')) {
-        return [...faults, `the phone's maker forbids clearing apps over adb (${ALLOW_CLEARING})`];
-      }
       if (wasStopped(answer)) {
         return [...faults, `clearing ${app} hung, as it does where the phone's maker or a policy protects an app`];
       }

@@ -2,6 +2,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
+import type { DeviceReport } from '../../../activities/devices/android/device-report.js';
 import { initialState } from '../../../activities/devices/mock/machine.js';
 import { Adbd } from './adbd.js';
 import { PROGRAMS, runProgram } from './programs.js';
@@ -42,6 +43,13 @@ export class SimulatedPhone extends PhoneState {
   static async start(options: PhoneOptions = {}): Promise<SimulatedPhone> {
     const phone = new SimulatedPhone(options);
     phone.serial = await phone.adbd.plugIn();
+    return phone;
+  }
+
+  /** A phone that stands still, and prints what the phone in a `doctor --report` file did. */
+  static async replay({ apiLevel, outputs, tree }: DeviceReport): Promise<SimulatedPhone> {
+    const phone = await SimulatedPhone.start({ apiLevel, root: 'none' });
+    phone.quirks = { outputs, rawXml: 'xml' in tree ? tree.xml : '' };
     return phone;
   }
 

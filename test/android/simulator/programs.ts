@@ -160,6 +160,7 @@ export const PROGRAMS: Record<string, Program> = {
     context.phone.quirks.clearing === 'hangs' && command[1] === 'clear'
       ? { status: 124 }
       : runProgram(context, command),
+  touch: ({ phone }, [path = '']) => void phone.files.set(path, ''),
   mkdir: () => undefined,
   // The simulated apps react at once, so there is nothing to wait for.
   sleep: () => undefined,
