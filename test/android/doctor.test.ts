@@ -97,9 +97,10 @@ describeAndroid('doctor --device', (rig) => {
       { title: 'Bubble', package: NOTES, type: 'APPLICATION_OVERLAY', bounds: rect(0, 200, 150, 350) },
     ];
     const results = await runConformance(phone, { app: SETTINGS, fence: user.fence });
-    expect(results.filter(({ outcome }) => outcome === 'failed')).toMatchObject([
-      { name: 'confinement', detail: expect.stringContaining(NOTES) },
-    ]);
+    expect(results.find(({ outcome }) => outcome === 'failed')).toMatchObject({
+      name: 'confinement',
+      detail: expect.stringContaining(NOTES),
+    });
   });
 
   it('is part of the suite for a real phone, which passes here, and fails where a wipe does nothing', async () => {

@@ -19,6 +19,7 @@ describeAndroid('the helper transport', (rig) => {
     const open = rig.enrol(sim);
     // A step that comes before any probe installs nothing, and runs no unknown helper.
     const phone = open();
+    await rig.connect(sim);
     expect(await new PhoneUser(phone).texts()).toContain('Notes');
     expect([...sim.ran('am instrument'), ...sim.ran('cmd package install')]).toEqual([]);
     expect(await phone.probe()).toEqual({

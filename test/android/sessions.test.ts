@@ -131,6 +131,7 @@ describeAndroid('sessions on Android phones', (rig) => {
 
   it.runIf(SCREENS)('shows real dumps as the mock phone shows them', async () => {
     const android = await lease(phones.shell, [GALLERY], GALLERY);
+    phones.shell.sim.quirks.fullScreen = true;
     await mockIsFree();
     const mock = await open(fabric, android.holder, { device: 'mock', launch: GALLERY });
     onTestFinished(async () => void (await mock.end()));

@@ -12,6 +12,8 @@ export interface Quirks {
   outputs?: Record<string, { status: number; text: string }>;
   size?: Size;
   physicalSize?: Size;
+  /** The maker's bars and strips are hidden. */
+  fullScreen?: boolean;
   secondDisplay?: boolean;
   /** The bottom window is a hidden app's, and the one in front is printed again for hiding overlays. */
   noWallpaper?: boolean;

@@ -84,7 +84,7 @@ const NEWS_FEED = {
 /** What the simulated phone holds. The mock's machine runs its apps; the rest is Android around them. */
 export class PhoneState {
   readonly profile: Profile;
-  readonly screens: Weight;
+  screens: Weight;
   readonly settingsPackage: string;
   readonly root: Profile['root'];
   readonly apiLevel: number;
@@ -234,8 +234,12 @@ export class PhoneState {
       ...own,
       ...(foreground.role === 'launcher' ? [{ ...NEWS_FEED, bounds: display }] : []),
       ...this.extraWindows,
-      ...this.profile.windows(this.size),
+      ...this.systemWindows,
     ];
+  }
+
+  private get systemWindows() {
+    return this.quirks.fullScreen ? [] : this.profile.windows(this.size);
   }
 
   get focusedWindow(): SimWindow | undefined {
@@ -244,7 +248,7 @@ export class PhoneState {
 
   touch(at: Point, input: MachineInput) {
     const over =
-      this.profile.windows(this.size).findLast((it) => holds(it.takes ?? it.bounds, at)) ??
+      this.systemWindows.findLast((it) => holds(it.takes ?? it.bounds, at)) ??
       this.extraWindows.findLast((it) => !it.display && holds(it.touchable ?? it.bounds, at));
     const hit = over ?? this.screen.windows.findLast((it) => holds(it.bounds, at));
     this.touches.push({ at, package: hit?.package ?? undefined });
