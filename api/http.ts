@@ -22,7 +22,7 @@ const jsonBody = express.json({
  * Parses the body into `req.body`, and resolves to the bytes that were reserved for it. `reserve` is told of bytes
  * before they are kept, and throws to refuse them.
  */
-export function readJson(req: Request, res: Response, reserve: (moreBytes: number) => void): Promise<number> {
+export async function readJson(req: Request, res: Response, reserve: (moreBytes: number) => void): Promise<number> {
   let [reserved, received] = [0, 0];
   function reserveUpTo(bytes: number) {
     const more = Math.min(bytes, MAX_BODY_BYTES) - reserved;
@@ -30,23 +30,28 @@ export function readJson(req: Request, res: Response, reserve: (moreBytes: numbe
     reserve(more);
     reserved += more;
   }
-  return new Promise((resolve, reject) => {
-    // A compressed body may inflate to the limit.
-    reserveUpTo(req.get('content-encoding') ? MAX_BODY_BYTES : Number(req.get('content-length') ?? 0));
-    function countChunk(chunk: Buffer) {
+
+  if (req.destroyed) throw senderLeft();
+  // A compressed body may inflate to the limit.
+  reserveUpTo(req.get('content-encoding') ? MAX_BODY_BYTES : Number(req.get('content-length') ?? 0));
+  let countChunk = (_chunk: Buffer) => {};
+  await new Promise<void>((resolve, reject) => {
+    countChunk = (chunk) => {
       received += chunk.length;
       try {
         reserveUpTo(received);
       } catch (error) {
-        req.off('data', countChunk).pause();
+        req.pause();
         res.setHeader('connection', 'close');
         reject(error);
       }
-    }
-    if (req.destroyed) return reject(senderLeft());
+    };
     req.on('data', countChunk);
-    jsonBody(req, res, (error) => (error ? reject(requestError(error)) : resolve(reserved)));
-  });
+    // The parser does not notice when the sender of a compressed body leaves.
+    req.once('close', () => req.readableEnded || reject(senderLeft()));
+    jsonBody(req, res, (error) => (error ? reject(requestError(error)) : resolve()));
+  }).finally(() => req.off('data', countChunk));
+  return reserved;
 }
 
 const senderLeft = () => invalidRequest('body', 'the connection closed before all of it had arrived');

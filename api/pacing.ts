@@ -17,7 +17,7 @@ const CONTENDED_MS = 2000;
 const WORK = { msPerUnit: 5, burstUnits: 2000 };
 /** And it gets 100 refused or repeated calls answered in a second, after a burst of 500. */
 const WASTE = { msPerUnit: 10, burstUnits: 500 };
-const MAX_DELAY_MS = 3000;
+const MAX_DELAY_MS = 5000;
 // Work that took longer than this was waiting for a lock or a slow database, which is not its tenant's doing.
 const MAX_COUNTED_MS = 250;
 const BYTES_READ_PER_MS = 100_000;
@@ -77,7 +77,8 @@ export class Pacer {
   /** Delays an answer that did its caller no good. A client that waits for its answers is slowed by this. */
   async holdBack(tenant: Tenant): Promise<void> {
     this.waste.charge(tenant, 1);
-    await this.pause(tenant, this.waste);
+    // Answers that were all let go together would bring the whole flood back in one burst.
+    await this.pause(tenant, this.waste, 0.25 + 0.75 * Math.random());
   }
 
   /** Runs work that costs no budget, within the tenant's share of the time. */
@@ -112,9 +113,9 @@ export class Pacer {
     return seen;
   }
 
-  private pause(tenant: Tenant, buckets: Buckets): Promise<void> | undefined {
+  private pause(tenant: Tenant, buckets: Buckets, partOfDebt = 1): Promise<void> | undefined {
     const debtMs = buckets.debtMs(tenant);
     const contended = this.latest.some((it) => it.tenant !== tenant && performance.now() - it.at < CONTENDED_MS);
-    return contended && debtMs > 0 ? sleep(debtMs) : undefined;
+    return contended && debtMs > 0 ? sleep(debtMs * partOfDebt) : undefined;
   }
 }

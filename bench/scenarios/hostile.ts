@@ -17,6 +17,7 @@ function hostileSizes(share: number) {
     deadTokens: part(1000),
     sessionSeconds: 3600,
     uploadBytes: part(8_000_000),
+    headStartMs: 0,
     connections: {
       revokes: part(1000),
       starts: part(500),

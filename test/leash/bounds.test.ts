@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { readdirSync } from 'node:fs';
 import { type ClientRequest, request } from 'node:http';
 import { tmpdir } from 'node:os';
+import { gzipSync } from 'node:zlib';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { purgeExpired } from '../../store/purge.js';
 import { COUNTER, delegate, keyed, open, refusal, reset, start, tap } from '../support/agent.js';
@@ -10,6 +11,7 @@ import { eventually } from '../support/eventually.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
 const MB = 1024 * 1024;
+const STATED = { 'content-length': MB };
 let fabric: Fabric;
 const unfinished: ClientRequest[] = [];
 
@@ -26,16 +28,16 @@ afterAll(() => fabric.close());
 const times = <Item>(count: number, make: () => Item) => Promise.all(Array.from({ length: count }, make));
 
 /** Sends the headers and the start of a body, and never the rest. Resolves with the status, if an answer comes. */
-function begin(method: string, path: string, { jwt, token }: Record<string, any>, stated?: number, bytes = 1) {
+function begin(method: string, path: string, { jwt, token }: Record<string, any>, extra = {}, body = Buffer.from(' ')) {
   const headers = {
     authorization: `Bearer ${jwt}`,
     ...(token && { 'x-capability-token': token }),
-    ...(stated && { 'content-length': stated }),
+    ...extra,
   };
   const sent = request(fabric.url + path, { method, headers, agent: false }).on('error', () => {});
   unfinished.push(sent);
   if (method === 'GET') sent.end();
-  else sent.write(Buffer.alloc(bytes, ' '));
+  else sent.write(body);
   return new Promise<number>((resolve) => sent.once('response', (answer) => resolve(answer.statusCode as number)));
 }
 
@@ -129,7 +131,7 @@ describe('uploads', () => {
 
   it('count while they arrive, in files that have no name, and not after their sender has gone', async () => {
     const agent = await installer();
-    for (let n = 0; n < 2; n++) void begin('POST', '/api/v1/phone/uploads', agent, MB, 1000);
+    for (let n = 0; n < 2; n++) void begin('POST', '/api/v1/phone/uploads', agent, STATED);
     await eventually(async () =>
       expect(await fabric.db.query('SELECT FROM uploads WHERE size_bytes > 0')).toHaveLength(2),
     );
@@ -193,15 +195,16 @@ describe('the API', () => {
   });
 
   it.each(['/api/v1/tokens', '/mcp'])('refuses a stranger at %s without waiting for the body', async (path) => {
-    expect(await begin('POST', path, { jwt: 'forged', token: 'att_forged' }, MB)).toBe(401);
+    expect(await begin('POST', path, { jwt: 'forged', token: 'att_forged' }, STATED)).toBe(401);
   });
 
   it.each([
-    ['stated', MB, 1],
-    ['chunked', undefined, MB],
-  ])("holds 8 MB of %s bodies for an owner's agents, and still serves the owner", async (_how, stated, bytes) => {
+    ['stated', STATED, undefined],
+    ['chunked', {}, Buffer.alloc(MB, ' ')],
+    ['compressed', { 'content-encoding': 'gzip' }, gzipSync('{}').subarray(0, 10)],
+  ])("holds 8 MB of %s bodies for an owner's agents, and still serves the owner", async (_how, extra, body) => {
     const agent = await fabric.grant();
-    const answers = Array.from({ length: 9 }, () => begin('POST', '/api/v1/tokens/attenuate', agent, stated, bytes));
+    const answers = Array.from({ length: 9 }, () => begin('POST', '/api/v1/tokens/attenuate', agent, extra, body));
     expect(await Promise.race(answers)).toBe(429);
     await fabric.grant({ owner: agent.owner });
     await Promise.all(

@@ -88,7 +88,9 @@ describe('pacing', () => {
     };
     expect(await pausesOf('agents loud', 1000)).toEqual([]);
     await pacer.serve('agents quiet', { route: 'act' }, async () => {});
-    expect(await pausesOf('agents loud', 1)).toContain(3000);
+    const [pauseMs] = await pausesOf('agents loud', 1);
+    expect(pauseMs).toBeGreaterThan(1000);
+    expect(pauseMs).toBeLessThanOrEqual(5000);
     expect(await pausesOf('agents quiet', 100)).toEqual([]);
     vi.advanceTimersByTime(2001);
     expect(await pausesOf('agents loud', 1)).toEqual([]);

@@ -76,19 +76,25 @@ function neverRead(url: string): void {
   socket.write(`GET /api/v1${LISTS[0]} HTTP/1.1\r\n${headers.join('')}\r\n`.repeat(REQUESTS_PER_SILENT_READER));
 }
 
+async function floodApi(url: string, streams: Set<IncomingMessage>): Promise<void> {
+  const from = (flood: keyof typeof sizes.connections, begin: (n: number) => unknown) =>
+    Promise.all(Array.from({ length: sizes.connections[flood] }, (_, n) => begin(n)));
+  void from('streams', () => holdStream(url, streams));
+  void from('uploads', (n) => upload(url, n % 4 !== 0));
+  await sleep(sizes.headStartMs);
+  await Promise.all([
+    from('starts', () => repeat('starts', () => open(url, 'POST', '/phone/sessions', starter))),
+    from('revokes', (n) =>
+      repeat('revokes', () => open(url, 'POST', `/tokens/${dead.id}/revoke`, n % 4 ? dead : owner)),
+    ),
+    from('lists', (n) => repeat('lists', () => open(url, 'GET', LISTS[n % 3] as string, n % 3 === 1 ? owner : lister))),
+    from('silent', () => neverRead(url)),
+  ]);
+}
+
 const streamsByApi = urls.map((url) => {
   const streams = new Set<IncomingMessage>();
-  const floods: Record<keyof typeof sizes.connections, (n: number) => unknown> = {
-    streams: () => holdStream(url, streams),
-    uploads: (n) => upload(url, n % 4 !== 0),
-    starts: () => repeat('starts', () => open(url, 'POST', '/phone/sessions', starter)),
-    revokes: (n) => repeat('revokes', () => open(url, 'POST', `/tokens/${dead.id}/revoke`, n % 4 ? dead : owner)),
-    lists: (n) => repeat('lists', () => open(url, 'GET', LISTS[n % 3] as string, n % 3 === 1 ? owner : lister)),
-    silent: () => neverRead(url),
-  };
-  for (const [flood, begin] of Object.entries(floods)) {
-    for (let n = 0; n < sizes.connections[flood as keyof typeof floods]; n++) void begin(n);
-  }
+  void floodApi(url, streams);
   return streams;
 });
 

@@ -18,7 +18,8 @@ const SIZES = {
   deadTokens: 50,
   sessionSeconds: 3,
   uploadBytes: 1_900_000,
-  connections: { revokes: 50, starts: 50, lists: 6, streams: 120, uploads: 4, silent: 2 },
+  headStartMs: 4000,
+  connections: { revokes: 50, starts: 50, lists: 6, streams: 105, uploads: 4, silent: 2 },
 };
 
 export async function prepareHostileTenant(cluster: Cluster, history: History, workload: Workload) {

@@ -22,6 +22,8 @@ export interface HostileSizes {
   deadTokens: number;
   sessionSeconds: number;
   uploadBytes: number;
+  /** For streams and uploads. Behind the other floods, too few of them would get through to test their bounds. */
+  headStartMs: number;
   /** To each API. `silent` ones ask for lists and never read them. */
   connections: Record<'revokes' | 'starts' | 'lists' | 'streams' | 'uploads' | 'silent', number>;
 }
