@@ -27,9 +27,8 @@ const seconds = (ms: number) => Number((ms / 1000).toFixed(1));
 const share = (ours: number, theirs: number) => Number((ours / theirs).toFixed(2));
 const allTokens = (cost: Cost) => cost.tokens + cost.toolListTokens;
 
-function rowOf(tool: string, cost: Cost, peer: Cost) {
+function rowOf(cost: Cost, peer: Cost) {
   return {
-    tool,
     turns: cost.turns,
     reads: cost.reads,
     'phone s': seconds(cost.phoneMs),
@@ -92,12 +91,15 @@ async function compare(rig: Awaited<ReturnType<typeof startRig>>, task: Task) {
       await server.close();
     }
   }
-  const peer = await run(rig.peer, (server) => driveMobileMcp(server, task.steps, phone.serial));
+  const device = phone.serial;
+  const peer = await run(rig.peer, (server) => driveMobileMcp(server, task.steps, { device, blind: false }));
+  const blind = await run(rig.peer, (server) => driveMobileMcp(server, task.steps, { device, blind: true }));
   const ours = await run(rig.fabric, (server) => driveFabric(server, task.steps, { wary: false }));
   const wary = await run(rig.fabric, (server) => driveFabric(server, task.steps, { wary: true }));
   const steps = task.steps.filter((step) => step.do !== 'read').length;
   console.log(`\n${task.name}: ${steps} steps, ${phone.screens} screens`);
-  console.table([rowOf('mobile-mcp', peer, peer), rowOf('fabric', ours, peer), rowOf('fabric, wary', wary, peer)]);
+  const costs = { 'mobile-mcp': peer, 'mobile-mcp, blind': blind, fabric: ours, 'fabric, wary': wary };
+  console.table(Object.fromEntries(Object.entries(costs).map(([tool, cost]) => [tool, rowOf(cost, peer)])));
   if (phone.screens === 'light' && taskMs(ours) > TARGETS.lightTime * taskMs(peer)) {
     console.log(`Over the target of ${TARGETS.lightTime}× mobile-mcp's time.`);
   }

@@ -42,10 +42,15 @@ function pointOf(listing: string, label: string) {
 }
 
 /**
- * Its batches take coordinates. The model remembers each layout that it has listed, and batches every step on one
- * that it knows, blind. So it lists only a new layout, and after each swipe.
+ * Its batches take coordinates. The model batches all the steps on one screen, and lists again after navigating, as the
+ * tool's description says to. A `blind` model also batches across navigation, to any layout that it has listed before.
+ * That works only where an app reacts at once, as the simulated ones do, since nothing waits for the next screen.
  */
-export async function driveMobileMcp(server: MeteredServer, steps: Step[], device: string): Promise<void> {
+export async function driveMobileMcp(
+  server: MeteredServer,
+  steps: Step[],
+  { device, blind }: { device: string; blind: boolean },
+): Promise<void> {
   const listings = new Map<string, string>();
   let batch: { name: string; arguments: object }[] = [];
   let latest = '';
@@ -59,6 +64,7 @@ export async function driveMobileMcp(server: MeteredServer, steps: Step[], devic
   }
   async function listingOf(layout: string) {
     const listing = listings.get(layout) ?? (await list());
+    if (!blind) listings.clear();
     listings.set(layout, listing);
     return listing;
   }

@@ -3,7 +3,9 @@ import type { PhoneState } from './state.js';
 
 export const boundsText = ({ left, top, right, bottom }: Rect) => `[${left},${top}][${right},${bottom}]`;
 
-const escaped = (value: unknown) => String(value).replace(/[&<>"\n\r\t]/g, (char) => `&#${char.charCodeAt(0)};`);
+const ENTITIES: Record<string, string> = { '&': '&amp;', '<': '&lt;', '>': '&gt;', '"': '&quot;' };
+const escaped = (value: unknown) =>
+  String(value).replace(/[&<>"\n\r\t]/g, (char) => ENTITIES[char] ?? `&#${char.charCodeAt(0)};`);
 
 function element(node: UiNode, forAppium: boolean): string {
   const showsHint = Boolean(node.editable && !node.text && !node.filled && node.hint);
