@@ -108,7 +108,7 @@ async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Pro
       '',
       `The token is shown only this once. The agent sends it with ${jwt ? 'this JWT' : "its provider's JWT"}.`,
     ]);
-  printSetUp({ url: (await locate()).url, jwt, token: token.token }, options);
+  printSetUp({ url: (await locate()).url, jwt, token: token.token, permissions: token.permissions }, options);
   remark(`To take it back: phone-fabric tokens revoke ${token.id}`);
 }
 

@@ -12,8 +12,8 @@ export function Handover({ minted, onClose }: { minted: MintedToken; onClose(): 
     content.current?.querySelector('button')?.focus();
   }, []);
 
-  const { jwt = JWT_PLACEHOLDER, token } = minted;
-  const config = JSON.stringify(httpMcpConfig({ url: location.origin, jwt, token }), null, 2);
+  const { jwt = JWT_PLACEHOLDER, token, permissions } = minted;
+  const config = JSON.stringify(httpMcpConfig({ url: location.origin, jwt, token, permissions }), null, 2);
   const advice = minted.jwt
     ? 'Paste it into an MCP client such as Claude Code or Cursor. Its JWT works only with this token, and lasts as long.'
     : 'This agent signs in with your identity provider. Fill in the JWT that it gets there.';
