@@ -1,11 +1,13 @@
-/** What a screen costs a model, what that leaves out, and how the time to read one grows with its size. */
+/** What a screen costs a model, what that leaves out, where its refs land, and how the time to read one grows with its size. */
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
+import { isPlaceOnly } from '../core/screen/hints.js';
 import { parseDump } from '../core/screen/parse.js';
 import { resolveTarget } from '../core/screen/targets.js';
 import { renderText } from '../core/screen/text.js';
 import { buildView } from '../core/screen/view.js';
+import { aimAtEveryRef } from '../test/screen/aim-at-refs.js';
 import { lostActionable, lostLabels, takeCensus } from '../test/screen/census.js';
 import { dumpNames, node, page, readDump, SCREENS } from '../test/screen/dumps.js';
 
@@ -14,7 +16,7 @@ const PEERS = {
   'agent-device': 'tokens_agent_device',
   'agent-device, interactive only': 'tokens_agent_device_interactive',
 };
-const SIZES = [1000, 10_000];
+const SMALL_NODES = 1000;
 const ROUNDS = 9;
 const DEEP_LEVELS = 250;
 
@@ -79,6 +81,20 @@ function reportTokens(): void {
   }
 }
 
+function reportRefs(): void {
+  const aims = dumpNames(SCREENS).flatMap((name) =>
+    aimAtEveryRef(readDump(SCREENS, name)).map((it) => ({ name, ...it })),
+  );
+  const missed = aims.filter(({ outcome }) => outcome !== 'lands');
+  if (missed.length > 0) console.table(missed, ['name', 'ref', 'label', 'outcome']);
+  const count = (outcome: string) => aims.filter((it) => it.outcome === outcome).length;
+  console.log(
+    `Refs: ${aims.length}. Land: ${count('lands')}. Refused, and marked covered in the text: ${count('marked')}. ` +
+      `Refused otherwise: ${count('refused')}. Astray: ${count('astray')}. ` +
+      `Named only by place: ${aims.filter(({ hint }) => hint && isPlaceOnly(hint)).length}.`,
+  );
+}
+
 /** Four nodes. Rows overlap once there are more than the screen has room for, which is the harder case. */
 function row(index: number): string {
   const top = (index * 20) % 2000;
@@ -108,38 +124,43 @@ function repeat(count: number, make: (index: number) => string): string[] {
   return Array.from({ length: count }, (_, index) => make(index));
 }
 
-function medianMs(work: () => unknown): number {
-  const times = Array.from({ length: ROUNDS }, () => {
-    const start = performance.now();
-    work();
-    return performance.now() - start;
-  });
-  return times.sort((a, b) => a - b)[ROUNDS >> 1] ?? 0;
-}
-
-function timeSteps(xml: string): Record<string, number> {
+/** The work to time, on a dump whose last row lies on top. */
+function stepsOn(xml: string): Record<string, () => unknown> {
   const look = () => buildView(parseDump(xml), { firstRef: 1, format: 'text' });
   const layout = parseDump(xml);
   const view = look();
-  const ref = Number(/^(\d+) Item 1 /m.exec(renderText(view))?.[1]);
+  const reachable = [...renderText(view).matchAll(/^(\d+) (Item \d+) (?!.*covered)/gm)];
+  const [, ref, text] = reachable.at(-1) ?? [];
   const options = { purpose: 'tap', refs: view.refs } as const;
   return {
-    'parse and view': medianMs(() => renderText(look())),
-    selector: medianMs(() => resolveTarget(layout, { text: 'Item 1' }, options)),
-    ref: medianMs(() => resolveTarget(layout, ref, options)),
+    'parse and render': () => renderText(look()),
+    selector: () => resolveTarget(layout, { text }, options),
+    ref: () => resolveTarget(layout, Number(ref), options),
   };
 }
+
+/** The processor time of one run, as the mean of several. Unlike the clock, it leaves out what other programs take. */
+function cpuMs(work: () => unknown, runs: number): number {
+  const start = process.cpuUsage();
+  for (let run = 0; run < runs; run++) work();
+  const { user, system } = process.cpuUsage(start);
+  return (user + system) / 1000 / runs;
+}
+
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
 
 function reportGrowth(): void {
   const rows: Record<string, unknown> = {};
   for (const [shape, make] of Object.entries(SHAPES)) {
-    // The large size runs first, so that the small one is not timed cold.
-    const [large = {}, small = {}] = SIZES.toReversed().map((nodes) => timeSteps(make(nodes)));
-    for (const [step, smallMs] of Object.entries(small)) {
-      const largeMs = large[step] ?? 0;
+    const [small, large] = [stepsOn(make(SMALL_NODES)), stepsOn(make(10 * SMALL_NODES))];
+    for (const [step, onSmall] of Object.entries(small)) {
+      const onLarge = large[step] ?? onSmall;
+      // The two sizes take turns, and each turn handles the same number of nodes, so that noise falls on both alike.
+      const turns = Array.from({ length: ROUNDS }, () => [cpuMs(onSmall, 30), cpuMs(onLarge, 3)] as const);
+      const [smallMs, largeMs] = [median(turns.map(([ms]) => ms)), median(turns.map(([, ms]) => ms))];
       rows[`${shape}: ${step}`] = {
-        [`${SIZES[0]} nodes, ms`]: rounded(smallMs),
-        [`${SIZES[1]} nodes, ms`]: rounded(largeMs),
+        [`${SMALL_NODES} nodes, ms`]: rounded(smallMs),
+        [`${10 * SMALL_NODES} nodes, ms`]: rounded(largeMs),
         ratio: rounded(largeMs / smallMs),
       };
     }
@@ -148,4 +169,5 @@ function reportGrowth(): void {
 }
 
 reportTokens();
-reportGrowth();
+reportRefs();
+if (!process.argv.includes('--no-growth')) reportGrowth();

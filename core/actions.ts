@@ -20,6 +20,7 @@ export const selectorSchema = z
     contentDesc: label.optional(),
     resourceId: label.optional(),
     role: text(40).optional(),
+    exact: z.boolean().optional().describe('Match whole labels only'),
     nth: count(0, 10_000).optional().describe('Which of several equal matches, from 0'),
   })
   .refine((it) => it.text ?? it.contentDesc ?? it.resourceId, 'a selector needs text, contentDesc or resourceId');

@@ -2,8 +2,8 @@ import type { ActionOf, Selector } from '../../core/actions.js';
 import { scrollRisk } from '../../core/approval.js';
 import { FabricError } from '../../core/errors.js';
 import type { Layout } from '../../core/screen/model.js';
+import { OPPOSITE, swipeAcross } from '../../core/screen/swipe-geometry.js';
 import { describeTarget, isPresent } from '../../core/screen/targets.js';
-import { OPPOSITE, strokeAcross } from '../../core/strokes.js';
 import { findTarget } from '../confinement/find-target.js';
 import { refuseTouchOnHidden } from '../confinement/guard-hidden-fields.js';
 import { afterInput, performInput } from '../confinement/perform-input.js';
@@ -20,7 +20,7 @@ export const scroll: ActionModule<ActionOf<'scroll'>, InputEffect & { until?: Se
     const { screen, found } = await findTarget(context, target, 'scroll');
     const { layout, foreground } = screen;
     if (until && isPresent(layout, until, null)) return { outcome: { foreground } };
-    const path = strokeAcross(layout, found.bounds, OPPOSITE[direction]);
+    const path = swipeAcross(layout, found.bounds, OPPOSITE[direction]);
     context.notes.risk = scrollRisk(found.node, path);
     if (context.notes.risk !== 'safe') refuseTouchOnHidden(context, layout, path.from, null);
     return { effect: { input: { type: 'swipe', ...path, durationMs }, before: foreground, until, layout } };

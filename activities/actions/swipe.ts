@@ -1,7 +1,7 @@
 import type { ActionOf, Direction } from '../../core/actions.js';
 import type { Point } from '../../core/screen/model.js';
+import { startsAtEdge, swipeAcross } from '../../core/screen/swipe-geometry.js';
 import { describeTarget, scalePoint } from '../../core/screen/targets.js';
-import { startsAtEdge, strokeAcross } from '../../core/strokes.js';
 import { findTarget } from '../confinement/find-target.js';
 import { refuseTouchOnHidden } from '../confinement/guard-hidden-fields.js';
 import { performInput } from '../confinement/perform-input.js';
@@ -19,7 +19,7 @@ export const swipe: ActionModule<ActionOf<'swipe'>> = {
     const { screen, found } = await findTarget(context, from ? { ...pointOf(from), of } : target, 'swipe');
     const { layout, foreground: before } = screen;
     if (!to) {
-      const path = strokeAcross(layout, found.bounds, direction as Direction);
+      const path = swipeAcross(layout, found.bounds, direction as Direction);
       refuseTouchOnHidden(context, layout, path.from, null);
       return { effect: { input: { type: 'swipe', ...path, durationMs }, before } };
     }

@@ -45,5 +45,13 @@ function auditedLabel({ mask }: StepContext, { label, node }: Resolved): string 
 /** An owner's finger goes where it is put, on a keyboard or a system bar too. */
 function bareHit(layout: Layout, point: PointTarget): Resolved {
   const bounds = { left: 0, top: 0, right: layout.width, bottom: layout.height };
-  return { at: scalePoint(layout, point, point.of), bounds, node: null, package: 'android', label: '', focused: false };
+  return {
+    at: scalePoint(layout, point, point.of),
+    bounds,
+    node: null,
+    control: null,
+    package: 'android',
+    label: '',
+    focused: false,
+  };
 }

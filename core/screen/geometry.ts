@@ -34,17 +34,42 @@ export function overlaps(a: Rect, b: Rect): boolean {
   return Math.max(a.left, b.left) < Math.min(a.right, b.right) && Math.max(a.top, b.top) < Math.min(a.bottom, b.bottom);
 }
 
+export function union(a: Rect, b: Rect): Rect {
+  if (contains(a, b)) return a;
+  return {
+    left: Math.min(a.left, b.left),
+    top: Math.min(a.top, b.top),
+    right: Math.max(a.right, b.right),
+    bottom: Math.max(a.bottom, b.bottom),
+  };
+}
+
+export const sameRect = (a: Rect, b: Rect): boolean => contains(a, b) && contains(b, a);
+
+/** Whether the two share at least half of the lower one's height, as things in one row do. */
+export function isLevel(a: Rect, b: Rect): boolean {
+  return 2 * (Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top)) >= Math.min(heightOf(a), heightOf(b));
+}
+
 /** What is left of `rect` without the holes, as rectangles that may overlap, largest first. */
-export function without(rect: Rect, holes: readonly Rect[]): Rect[] {
+export function without(rect: Rect, holes: Iterable<Rect>): Rect[] {
   let pieces = areaOf(rect) > 0 ? [rect] : [];
   for (const hole of holes) {
-    if (!pieces.some((piece) => overlaps(piece, hole))) continue;
-    pieces = pieces
-      .flatMap((piece) => (overlaps(piece, hole) ? around(piece, hole) : [piece]))
-      .sort((a, b) => areaOf(b) - areaOf(a))
-      .slice(0, MAX_PIECES);
+    pieces = cut(pieces, hole);
+    if (pieces.length === 0) break;
   }
   return pieces;
+}
+
+export function cut(pieces: Rect[], hole: Rect): Rect[] {
+  if (!pieces.some((piece) => overlaps(piece, hole))) return pieces;
+  if (pieces.every((piece) => contains(hole, piece))) return [];
+  const largest: Rect[] = [];
+  const all = pieces.flatMap((piece) => (overlaps(piece, hole) ? around(piece, hole) : [piece]));
+  for (const piece of all.sort((a, b) => areaOf(b) - areaOf(a))) {
+    if (largest.length < MAX_PIECES && !largest.some((other) => contains(other, piece))) largest.push(piece);
+  }
+  return largest;
 }
 
 function around(rect: Rect, hole: Rect): Rect[] {

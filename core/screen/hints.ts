@@ -1,50 +1,104 @@
+import { gapAcross, type Neighbours } from './captions.js';
+import { contentsOf, type Element, hasLabel, labelsOf, rowOf } from './elements.js';
 import { centreOf, heightOf, widthOf } from './geometry.js';
-import { contentsOf, type Item, labelledBeside, labelsOf } from './items.js';
 import { clean, shorten, shortId } from './labels.js';
+import { isControl, isLarge, type PlacedNode } from './placed-nodes.js';
 import { isToggle } from './roles.js';
-import type { Spot } from './spots.js';
 
 const MAX_HINT_LENGTH = 60;
-/** Shrinkers rename ids to two or three arbitrary characters. A few ids that short are words. */
-const SHRUNK_ID = /^(?!(ok|no|go|up|yes|add|new|del|end|run|buy|pay|fab|fav|map|mic|pin|tab|url)$).{0,3}$/;
-/** Anything but the private-use glyphs of icon fonts. */
-const READABLE = /\P{Co}/u;
+const MAX_BORROWED_LENGTH = 24;
+/** Shrinkers rename ids to two or three arbitrary characters. These are as short, and mean something. */
+const SHORT_WORDS = new Set(
+  (
+    'ok no go up to cc yes add new del end run buy pay fab fav map mic pin tab url bcc ' +
+    'cvc cvv exp pan zip otp tel dob ssn age day qty tip vat pwd key'
+  ).split(' '),
+);
+const FILLER_WORD = /^(base|box|container|content|fragment|group|icon|layout|root|template|view|widget|with|wrapper)$/;
+const PLACE = /^(top|bottom|left|right|middle)( left| right)?( #\d+)?$/;
 
-/** Joins each unlabelled switch with the text beside it, and gives the other unlabelled controls a hint. */
-export function nameControls(siblings: Item[], parent?: Item): Item[] {
-  const taken = new Set<Item>();
-  siblings.forEach((item, index) => {
-    item.children = nameControls(item.children, item);
-    if (!item.actionable || labelsOf(item).some((label) => READABLE.test(label))) return;
-    let row: Item | undefined;
-    if (isToggle(item.role)) {
-      const beside = labelledBeside(siblings, index);
-      const free = beside.filter((other) => !other.actionable && !taken.has(other));
-      for (const label of free) taken.add(label);
-      item.parts.push(...free);
-      if (free.length > 0) return;
-      row = parent && parent.role !== 'list' && parent.role !== 'group' ? parent : beside[0];
-    }
-    const hint = (row && labelsOf(row)[0]) ?? guess(item);
-    if (hint) item.hint = shorten(hint, MAX_HINT_LENGTH);
+/** Whether a hint says only where its control is. */
+export const isPlaceOnly = (hint: string): boolean => PLACE.test(hint);
+
+/** Gives each control that has no label a hint that is true of it, and that no other control on the screen has. */
+export function addHints(elements: Element[], neighbours: Neighbours): void {
+  const unnamed = elements.filter(
+    (it) => it.actionable && !it.covered && !it.hint && it.role !== 'list' && !hasLabel(it),
+  );
+  const names = unnamed.map(nameOf);
+  const uses = new Map<string, number>();
+  for (const name of names) uses.set(name, (uses.get(name) ?? 0) + 1);
+  const hasOneField = elements.filter(({ role }) => role === 'input').length === 1;
+  const given = new Map<string, number>();
+  unnamed.forEach((element, index) => {
+    const name = names[index] ?? '';
+    if (!name && contentsOf(element.node)) return;
+    const context = !name || (uses.get(name) ?? 0) > 1 ? contextOf(element, neighbours) : '';
+    if (!name && !context && element.role === 'input' && hasOneField) return;
+    const hint = shorten(name && context ? `${name} ${context}` : name || context || placeOf(element), MAX_HINT_LENGTH);
+    const count = (given.get(hint) ?? 0) + 1;
+    given.set(hint, count);
+    element.hint = count > 1 ? `${hint} #${count}` : hint;
   });
-  return taken.size === 0 ? siblings : siblings.filter((item) => !taken.has(item));
 }
 
-function guess({ spot, role }: Item): string | undefined {
-  if (role === 'list') return undefined;
-  return idOf(spot) ?? (role === 'group' ? 'background' : contentsOf(spot.node) ? undefined : placeOf(spot));
+const isBackdrop = (it: Element): boolean => it.role === 'group' || (it.role === 'button' && isLarge(it));
+const titleOf = (element: Element): string =>
+  shorten(labelsOf(element)[0]?.split(/[.,] | - /, 1)[0] ?? '', MAX_BORROWED_LENGTH);
+
+/** What the app itself calls the control. */
+function nameOf(element: Element): string {
+  const row = isToggle(element.role) && rowOf(element);
+  if (row && row.nested.length === 1) return labelsOf(row)[0] ?? '';
+  const name = element.role === 'button' ? clippedLabelOf(element) : '';
+  return name || idOf(element) || (isBackdrop(element) ? 'background' : '');
+}
+
+/** A row at the edge of a list can show while its label is cut off. */
+function clippedLabelOf({ children }: PlacedNode): string {
+  for (const child of children) {
+    if (child.node.clickable || child.node.editable || child.holdsLabel) continue;
+    const label = clean(child.node.text) || clippedLabelOf(child);
+    if (label) return label;
+  }
+  return '';
 }
 
 /** An icon's id often sits on the image inside the tappable frame. */
-function idOf({ node, children }: Spot): string | undefined {
-  const id = clean(shortId(node.resourceId ?? ''));
-  if (!SHRUNK_ID.test(id)) return id;
+function idOf({ node, children }: PlacedNode): string {
+  const id = node.resourceId ? clean(shortId(node.resourceId)) : '';
+  if ((id.length > 3 && id !== 'input') || SHORT_WORDS.has(id)) return withoutFiller(id);
   const [child] = children;
-  return child && children.length === 1 && child.receiver !== child ? idOf(child) : undefined;
+  return child && children.length === 1 && !isControl(child) ? idOf(child) : '';
 }
 
-function placeOf({ rect, window: { bounds } }: Spot): string {
+/** Cuts `cart_total_view_container` down to `cart_total`. A short id stays whole. */
+function withoutFiller(id: string): string {
+  const words = id.split('_');
+  const telling = words.filter((word) => !FILLER_WORD.test(word));
+  return words.length > 2 && telling.length > 0 ? telling.join('_') : id;
+}
+
+/** Names the control by a label near it, in words that cannot be taken for its own label. */
+function contextOf(element: Element, neighbours: Neighbours): string {
+  const row = rowOf(element);
+  if (row) return `in ${titleOf(row)}`;
+  if (isBackdrop(element)) return '';
+  const inner = element.nested.find(hasLabel);
+  if (inner) return `around ${titleOf(inner)}`;
+  if (element.caption) return `for ${titleOf(element.caption)}`;
+  const { rect, window } = element;
+  // A toolbar's buttons have nothing to do with its title, and their corner says more: back, menu or close.
+  if (rect.bottom - window.bounds.top < heightOf(window.bounds) / 8 && !element.scroller) return '';
+  const [nearest] = [neighbours.beside(element, 'before')[0], neighbours.beside(element, 'after')[0]]
+    .filter((other): other is Element => other !== undefined && hasLabel(other))
+    // Beside a toggle that has a label, another toggle would seem to share that label.
+    .filter((other) => !isToggle(other.role) && (!other.actionable || gapAcross(other.rect, rect) < heightOf(rect)))
+    .sort((a, b) => gapAcross(a.rect, rect) - gapAcross(b.rect, rect));
+  return nearest ? `by ${titleOf(nearest)}` : '';
+}
+
+function placeOf({ rect, window: { bounds } }: PlacedNode): string {
   const { x, y } = centreOf(rect);
   const row = ['top', '', 'bottom'][Math.floor((3 * (y - bounds.top)) / heightOf(bounds))];
   const column = ['left', '', 'right'][Math.floor((3 * (x - bounds.left)) / widthOf(bounds))];

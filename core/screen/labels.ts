@@ -2,12 +2,17 @@
 const INVISIBLE = /(?![\u200c\u200d])[\p{Cf}\p{Cs}]/gu;
 const BLANK = /[\s\p{Cc}\u115f\u1160\u2800\u3164\uffa0]+/gu;
 const IGNORABLE = /\p{Default_Ignorable_Code_Point}/gu;
+/** Icon fonts draw their pictures with characters from the private-use areas. */
+const ICON_GLYPHS = /\p{Co}/gu;
+/** Accents on Latin and Greek letters, and the vowel marks and stretching of Hebrew and Arabic. */
+const OPTIONAL_MARKS =
+  /(?<=[\p{Script=Latin}\p{Script=Greek}Е])[\u0300-\u036f]+|(?=\p{Mn})[\u0591-\u05c7\u0610-\u061a\u064b-\u065f\u0670]|\u0640/gu;
 const NOT_PLAIN = /[^ -~]|^ | $| {2}/;
 
 /** A label as a person sees it, on one line. Empty when nothing of it shows. */
 export function clean(text: string | undefined): string {
   if (!text || !NOT_PLAIN.test(text)) return text ?? '';
-  const line = text.replace(INVISIBLE, '').replace(BLANK, ' ').trim();
+  const line = text.replace(INVISIBLE, '').replace(ICON_GLYPHS, ' ').replace(BLANK, ' ').trim();
   return line.replace(IGNORABLE, '').trim() === '' ? '' : line;
 }
 
@@ -25,6 +30,11 @@ export function fold(text: string): string {
     .replace(/[\p{Pd}−]/gu, '-')
     .replace(/[ |]+/g, ' ')
     .trim();
+}
+
+/** Folded text without the marks that writers may leave off. Marks that make another letter, as in Hindi, stay. */
+export function unmarked(folded: string): string {
+  return NOT_PLAIN.test(folded) ? folded.normalize('NFD').replace(OPTIONAL_MARKS, '').normalize('NFC') : folded;
 }
 
 export function shortId(resourceId: string): string {

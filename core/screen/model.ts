@@ -38,7 +38,7 @@ export interface UiNode {
   password?: boolean;
   /** A password field that holds something. */
   filled?: boolean;
-  /** Among siblings, a higher number is drawn on top. A dump's own order is by position, not by depth. */
+  /** Among siblings, a higher number is drawn on top. Flutter, web pages and older dumps give none. */
   drawingOrder?: number;
   /** The package that a launcher icon opens, where the driver knows it. */
   opens?: string;

@@ -3,7 +3,13 @@ import { FabricError } from '../errors.js';
 import type { Layout, Rect, UiNode } from './model.js';
 import { arrangeWindows } from './windows.js';
 
-export const DUMP_LIMITS = { characters: 32_000_000, nodes: 50_000, depth: 500, windows: 100 } as const;
+export const DUMP_LIMITS = {
+  characters: 32_000_000,
+  labels: 2_000_000,
+  nodes: 50_000,
+  depth: 500,
+  windows: 100,
+} as const;
 
 type Attributes = Record<string, string | undefined>;
 
@@ -24,6 +30,7 @@ const TEXTS = [
   ['content-desc', 'contentDesc'],
   ['error', 'error'],
 ] as const;
+const LABELS = ['text', 'content-desc', 'hint', 'error'];
 
 const FIELD_CLASS = /(EditText|AutoCompleteTextView|SearchAutoComplete)$/;
 const BOUNDS = /^\s*\[(-?\d{1,10}),\s*(-?\d{1,10})\]\s*\[(-?\d{1,10}),\s*(-?\d{1,10})\]\s*$/;
@@ -36,8 +43,11 @@ const MIN_ECHO_LENGTH = 4;
 /** Reads a `uiautomator dump` or an Appium page source. No error message holds text from the screen. */
 export function parseDump(xml: string): Layout {
   if (xml.length > DUMP_LIMITS.characters) throw tooLarge('characters');
+  const dump = cutHierarchy(xml);
+  // The parser would spend much memory on a huge label before it reported it.
+  if (longestTag(dump) > DUMP_LIMITS.labels) throw tooLarge('labels');
   const { roots, hierarchy } = readElements(
-    cutHierarchy(xml).replace(SURROGATE_PAIR, (_, high, low) => String.fromCharCode(+`0${high}`, +`0${low}`)),
+    dump.replace(SURROGATE_PAIR, (_, high, low) => String.fromCharCode(+`0${high}`, +`0${low}`)),
   );
   if (roots.length > DUMP_LIMITS.windows) throw tooLarge('windows');
   return arrangeWindows(roots, { width: Number(hierarchy.width) || 0, height: Number(hierarchy.height) || 0 });
@@ -57,6 +67,15 @@ function cutHierarchy(xml: string): string {
   return rest.slice(0, end);
 }
 
+function longestTag(xml: string): number {
+  let longest = 0;
+  for (let start = 0, next = 0; next >= 0; start = next) {
+    next = xml.indexOf('<', start + 1);
+    longest = Math.max(longest, next - start);
+  }
+  return longest;
+}
+
 function whyNoHierarchy(text: string): string {
   if (text.trim() === '') return 'It is empty.';
   if (text.includes('could not get idle state')) {
@@ -73,6 +92,7 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
   const open: { children: UiNode[]; secret?: string }[] = [];
   let hierarchy: Attributes = {};
   let nodes = 0;
+  let labelLength = 0;
   let closingTags = 0;
   const parser: Parser = new Parser(
     {
@@ -85,6 +105,8 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
         }
         if (++nodes > DUMP_LIMITS.nodes) throw tooLarge('nodes');
         if (open.length > DUMP_LIMITS.depth) throw tooLarge('depth');
+        for (const name of LABELS) labelLength += attributes[name]?.length ?? 0;
+        if (labelLength > DUMP_LIMITS.labels) throw tooLarge('labels');
         const secret = (attributes.password === 'true' && contentsOf(attributes)) || parent.secret;
         if (attributes['visible-to-user'] === 'false' || attributes.displayed === 'false') {
           // Each node states its own visibility, and web pages put visible nodes inside invisible ones.
@@ -167,6 +189,6 @@ function malformed(): FabricError {
 }
 
 function tooLarge(limit: keyof typeof DUMP_LIMITS): FabricError {
-  const unit = limit === 'depth' ? 'levels of depth' : limit;
+  const unit = limit === 'depth' ? 'levels of depth' : limit === 'labels' ? 'characters of labels' : limit;
   return new FabricError('too_large', `The screen dump is over the limit of ${DUMP_LIMITS[limit]} ${unit}.`);
 }

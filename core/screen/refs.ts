@@ -1,115 +1,166 @@
-import { type Item, labelledBeside, labelsOf } from './items.js';
-import type { Outline } from './outline.js';
+import { type Element, isPlainText, labelsOf } from './elements.js';
+import { isLarge, isList, type PlacedNode } from './placed-nodes.js';
+import { looseText, type Prompt, promptsOf, STATE_WORDS } from './prompts.js';
 import { isToggle } from './roles.js';
-import { isLarge, isList, type Spot } from './spots.js';
+import type { ScreenIndex } from './screen-index.js';
 
 /** What a ref stood for. It holds hashes, never text from the screen. */
-type Identity = [
-  self: string,
-  /** Its row's labels, or else the label beside or above it. */
-  context: string,
-  /** Its place among the nodes with the same `self`, and their number. */
-  ordinal: number,
-  twins: number,
-  /** 1 when its context is a row, outside which it means something else. */
-  inRow: number,
-  /** 1 when no twin shared its context. */
-  distinct: number,
-];
+export interface Identity {
+  /** Its app, class, id and name. Its position, contents and state are left out, so that those may change. */
+  self: string;
+  /** Its row's labels. Outside a row it is the label beside or above it, where it has a twin to be told from. */
+  context: string;
+  inRow: boolean;
+  /** How many elements had the same `self`, and its place among them. */
+  twins: number;
+  ordinal: number;
+  /** No twin shared its context. */
+  distinct: boolean;
+  prompt: HashedPrompt;
+}
+
+type HashedPrompt = { exact: string; loose: string[] };
 
 /** By ref number. Null stands for the screen as a whole. */
 export type RefTable = Record<string, Identity | null>;
 
-const STATE_WORDS = /\b(on|off|enabled|disabled)\b/gi;
-
-/** Identities leave out position, a field's contents and a switch's state, so that those may change under a ref. */
-export function identify(screen: Outline): Map<Item, Identity> {
+/** The identities of the wanted elements. Twins must be wanted together. */
+export function identify(screen: ScreenIndex, wanted: Element[]): Identity[] {
   const rowContextOf = rowContexts(screen);
-  const identities = new Map<Item, Identity>();
+  const promptOf = promptsOf(screen);
+  const hashed = new Map<Prompt, HashedPrompt>();
   const twins = new Map<string, Identity[]>();
-  const sameContext = new Map<string, Identity[]>();
-  let above = '';
-  screen.items.forEach((item, index) => {
-    const self = selfOf(item);
-    const row = rowContextOf(item);
-    const context = row ?? hash([labelledBeside(screen.items, index)[0]?.labels[0] ?? above]);
-    const identity: Identity = [self, context, twins.get(self)?.length ?? 0, 0, row ? 1 : 0, 0];
+  const identities = wanted.map((element) => {
+    const self = selfOf(element);
+    const row = rowContextOf(element);
+    const text = promptOf(element);
+    const prompt = hashed.get(text) ?? { exact: hash(text.exact), loose: text.loose.map((line) => hash([line])) };
+    hashed.set(text, prompt);
+    const ordinal = twins.get(self)?.length ?? 0;
+    const identity = { self, context: row ?? '', inRow: row !== undefined, twins: 1, ordinal, distinct: true, prompt };
     append(twins, self, identity);
-    append(sameContext, `${self} ${context}`, identity);
-    identities.set(item, identity);
-    if (!item.actionable) above = item.labels[0] ?? above;
+    return identity;
   });
-  for (const group of twins.values()) for (const identity of group) identity[3] = group.length;
-  for (const [only, second] of sameContext.values()) if (only && !second) only[5] = 1;
+  const nearbyTextOf = nearbyTexts(screen);
+  identities.forEach((identity, index) => {
+    identity.twins = twins.get(identity.self)?.length ?? 1;
+    if (!identity.inRow) identity.context = hash([nearbyTextOf(wanted[index] as Element)]);
+  });
+  for (const group of twins.values()) {
+    if (group.length === 1) continue;
+    const uses = new Map<string, number>();
+    for (const { context } of group) uses.set(context, (uses.get(context) ?? 0) + 1);
+    for (const identity of group) identity.distinct = uses.get(identity.context) === 1;
+  }
   return identities;
 }
 
-/** The item that is beyond doubt the one that the ref stood for. */
-export function findAgain(screen: Outline, identity: Identity): Item | undefined {
-  const [self, context, ordinal, twins, inRow, distinct] = identity;
-  const alike = [...identify(screen)].filter(([, live]) => live[0] === self);
-  const [samePlace, live] = (alike.length === twins && alike[ordinal]) || [];
-  // A form's fields keep their order while placeholders and error messages come and go around them.
-  if (!inRow && samePlace && (twins === 1 || samePlace.role === 'input')) return samePlace;
-  if (live?.[1] === context) return samePlace;
-  const [only, second] = alike.filter(([, other]) => other[1] === context);
-  return distinct && !second ? only?.[0] : undefined;
+/** The element that is beyond doubt the one that the ref stood for, and that still means the same. */
+export function findAgain(screen: ScreenIndex, old: Identity): Element | undefined {
+  const alike = screen.elements.filter((element) => selfOf(element) === old.self);
+  const live = identify(screen, alike);
+  const index = indexOfSame(old, live, alike[0]?.role === 'input');
+  const [element, identity] = [alike[index], live[index]];
+  if (!element || !identity) return undefined;
+  // The text around a covered control cannot be seen, and acting on it is refused anyway.
+  return element.covered || meansTheSame(screen, old.prompt, identity.prompt) ? element : undefined;
 }
 
-function selfOf(item: Item): string {
-  const { node } = item.spot;
-  return hash([node.package, node.className, node.resourceId ?? '', node.opens ?? '', ...nameOf(item)]);
+function indexOfSame(old: Identity, live: Identity[], isField: boolean): number {
+  const samePlace = live.length === old.twins ? live[old.ordinal] : undefined;
+  // A form's fields keep their order while placeholders and error messages come and go around them.
+  if (samePlace && !old.inRow && (old.twins === 1 || isField)) return old.ordinal;
+  if (samePlace?.context === old.context) return old.ordinal;
+  const [only, second] = live.filter(({ context }) => context === old.context);
+  return old.distinct && only && !second ? only.ordinal : -1;
+}
+
+/** A line may appear or go, as a status message does. One that gives way to another changes the meaning. */
+function meansTheSame({ elements }: ScreenIndex, old: HashedPrompt, live: HashedPrompt): boolean {
+  if (old.exact !== live.exact) return false;
+  if (live.loose.every((line) => old.loose.includes(line))) return true;
+  const shown = new Set(elements.filter(isPlainText).map((element) => hash([looseText(element)])));
+  return old.loose.every((line) => shown.has(line));
+}
+
+function selfOf(element: Element): string {
+  const { node, actionable } = element;
+  const kind = [node.package, node.className, node.resourceId ?? '', node.opens ?? '', String(actionable)];
+  return hash([...kind, ...nameOf(element)]);
 }
 
 /** The labels that stay the same while the control is used. */
-function nameOf(item: Item): string[] {
-  if (item.role === 'slider' || item.role === 'list') return [];
-  if (item.role === 'input') return item.labels;
-  return hasState(item) ? titleOf(labelsOf(item)) : labelsOf(item);
+function nameOf(element: Element): string[] {
+  const { role, caption, labels } = element;
+  if (role === 'list') return [];
+  if (role === 'input' && labels.length > 0) return labels;
+  if (role === 'slider' || role === 'input') return caption ? [looseText(caption)] : [];
+  return hasState(element) ? titleOf(labelsOf(element)) : labelsOf(element);
 }
 
+const holdsValue = ({ role }: Element): boolean => isToggle(role) || role === 'slider' || role === 'input';
+
 /** A row's summary often follows its switch, slider or field. */
-function hasState(item: Item): boolean {
-  return [item, ...item.children].some(({ role }) => isToggle(role) || role === 'slider' || role === 'input');
-}
+const hasState = (element: Element): boolean => holdsValue(element) || element.nested.some(holdsValue);
 
 function titleOf(labels: string[]): string[] {
   return labels.slice(0, 1).map((label) => label.replace(STATE_WORDS, ''));
 }
 
-/** For an item in a list's row or a tappable card, a hash of what that row says. Lists reuse a row's views. */
-function rowContexts({ spots, items }: Outline): (item: Item) => string | undefined {
-  const rows = rowsOf(spots);
-  const labels = new Map<Spot, string[]>();
-  const placeholders = new Set(items.filter(({ role }) => role === 'input').flatMap(({ parts }) => parts));
-  for (const item of items) {
-    const row = rows.get(item.spot);
-    if (row && item.role !== 'slider' && !placeholders.has(item)) append(labels, row, ...item.labels);
-  }
-  const byTitle = new Map<string, Spot[]>();
-  const hashes = new Map<Spot | undefined, { title: string; whole: string; count: number }>();
-  for (const [row, said] of labels) {
-    const title = hash(titleOf(said));
-    append(byTitle, title, row);
-    hashes.set(row, { title, whole: hash(said), count: said.length });
-  }
-  return (item) => {
-    const row = hashes.get(rows.get(item.spot));
-    if (!row?.count) return undefined;
-    if (hasState(item)) return byTitle.get(row.title)?.length === 1 ? row.title : row.whole;
-    return row.count > labelsOf(item).length ? row.whole : undefined;
+/** Gives the label before a control in its row, or else the last plain text above it. */
+function nearbyTexts({ elements, neighbours }: ScreenIndex): (element: Element) => string {
+  let above: Map<Element, string> | undefined;
+  return (element) => {
+    const sides = element.actionable ? (['before', 'after'] as const) : [];
+    for (const side of sides) {
+      const label = neighbours.beside(element, side).find(isPlainText)?.labels[0];
+      if (label) return label;
+    }
+    if (!above) {
+      above = new Map();
+      let text = '';
+      for (const each of elements) {
+        above.set(each, text);
+        if (!each.actionable) text = each.labels[0] ?? text;
+      }
+    }
+    return above.get(element) ?? '';
   };
 }
 
-function rowsOf(spots: Spot[]): Map<Spot, Spot> {
-  const rows = new Map<Spot, Spot>();
-  for (const spot of spots) {
-    const { parent } = spot;
-    if (!parent || isLarge(spot)) continue;
+/** For an element in a list's row or a tappable card, gives a hash of what that row says. Lists reuse a row's views. */
+function rowContexts({ nodes, elements }: ScreenIndex): (element: Element) => string | undefined {
+  const rows = rowsOf(nodes);
+  const labels = new Map<PlacedNode, string[]>();
+  for (const element of elements) {
+    const row = rows[element.layer];
+    const isPlaceholder = element.partOf?.role === 'input' && element.partOf.caption !== element;
+    if (row && element.role !== 'slider' && !isPlaceholder) append(labels, row, ...element.labels);
+  }
+  const titleUses = new Map<string, number>();
+  const hashes = new Map<PlacedNode | undefined, { title: string; whole: string; count: number }>();
+  for (const [row, said] of labels) {
+    const title = hash(titleOf(said));
+    titleUses.set(title, (titleUses.get(title) ?? 0) + 1);
+    hashes.set(row, { title, whole: hash(said), count: said.length });
+  }
+  return (element) => {
+    const row = hashes.get(rows[element.layer]);
+    if (!row?.count) return undefined;
+    if (hasState(element)) return titleUses.get(row.title) === 1 ? row.title : row.whole;
+    return row.count > labelsOf(element).length ? row.whole : undefined;
+  };
+}
+
+/** The row of each node, by the node's layer. */
+function rowsOf(nodes: PlacedNode[]): (PlacedNode | undefined)[] {
+  const rows = new Array<PlacedNode | undefined>(nodes.length);
+  for (const placed of nodes) {
+    const { parent } = placed;
+    if (!parent || isLarge(placed)) continue;
     // A ScrollView's only child is its whole content.
-    const inList = isList(parent.node) || (parent.node.scrollable && parent.children.length > 1);
-    const row = inList ? spot : (rows.get(parent) ?? (spot.tappable ? spot : undefined));
-    if (row) rows.set(spot, row);
+    const inList = (parent.node.scrollable && parent.children.length > 1) || isList(parent.node);
+    rows[placed.layer] = inList ? placed : (rows[parent.layer] ?? (placed.tappable ? placed : undefined));
   }
   return rows;
 }

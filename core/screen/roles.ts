@@ -1,5 +1,4 @@
-import type { UiNode } from './model.js';
-import { isList, isSlider, type Spot } from './spots.js';
+import { isControl, isList, isSlider, isWebView, type PlacedNode } from './placed-nodes.js';
 
 export type Role =
   | 'screen'
@@ -20,21 +19,34 @@ export function isToggle(role: Role): boolean {
   return role === 'switch' || role === 'checkbox' || role === 'radio';
 }
 
-function toggleRole({ className }: UiNode): Role {
-  if (/Switch|Toggle/.test(className)) return 'switch';
-  return /Radio/.test(className) ? 'radio' : 'checkbox';
+/** Android draws the rows of both single-choice and multiple-choice lists with this class. */
+export const isChoiceRow = ({ node }: PlacedNode): boolean => node.className.endsWith('CheckedTextView');
+
+const MAX_CHOICES = 50;
+
+function toggleRole(placed: PlacedNode): Role {
+  // Compose puts the state on a bare view, and the class on a child of it.
+  const classes = [placed, ...placed.children].map(({ node }) => node.className).join();
+  if (/Switch|Toggle/.test(classes)) return 'switch';
+  if (/Radio/.test(classes)) return 'radio';
+  if (!isChoiceRow(placed)) return 'checkbox';
+  const rows = placed.parent?.children.slice(0, MAX_CHOICES).filter(isChoiceRow) ?? [];
+  return rows.length > 1 && rows.filter(({ node }) => node.checked).length === 1 ? 'radio' : 'checkbox';
 }
 
-export function roleOf(spot: Spot): Role {
-  const { node } = spot;
+export function roleOf(placed: PlacedNode): Role {
+  const { node } = placed;
   if (node.editable) return 'input';
-  if (node.checkable) return toggleRole(node);
+  if (node.checkable) return toggleRole(placed);
   if (isSlider(node)) return 'slider';
   if (node.className.endsWith('Spinner')) return 'dropdown';
-  // A tappable row with nothing inside scrolls only its own long label.
-  if (spot.tappable && spot.children.length === 0) return 'button';
-  if (node.scrollable || (isList(node) && !spot.tappable)) return 'list';
-  if (spot.receiver === spot) return 'button';
+  if (isWebView(node) && !node.scrollable && isControl(placed)) return 'group';
+  // A tappable row with no text inside scrolls only its own long label.
+  if (placed.tappable && !isWebView(node) && !placed.children.some((child) => child.holdsLabel)) {
+    if (placed.holdsLabel || placed.children.length === 0) return 'button';
+  }
+  if (node.scrollable || (isList(node) && !placed.tappable)) return 'list';
+  if (isControl(placed)) return 'button';
   if (node.className.endsWith('ProgressBar')) return 'progress';
   return /Image(View)?$/.test(node.className) ? 'image' : 'text';
 }

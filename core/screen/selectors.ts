@@ -1,74 +1,104 @@
 import type { Selector } from '../actions.js';
+import { labelsOf, lineOf } from './elements.js';
 import { areaOf } from './geometry.js';
-import { labelsOf } from './items.js';
-import { fold, shortId } from './labels.js';
+import { fold, shortId, unmarked } from './labels.js';
+import type { PlacedNode } from './placed-nodes.js';
 import { roleOf } from './roles.js';
-import { type Match, matchOf, type Scene } from './scene.js';
-import type { Spot } from './spots.js';
+import type { ScreenIndex } from './screen-index.js';
 
-const [NONE, PARTIAL, HINTED, EXACT] = [0, 1, 2, 3];
+/** How well a label matches, from worst to best. An unmarked match differs in accents or vowel marks. */
+const [NONE, UNMARKED_PARTIAL, PARTIAL, UNMARKED, HINTED, EXACT] = [0, 1, 2, 3, 4, 5];
 
-/** The equally best matches, one for each thing that a reader would tell apart, in the order of the dump. */
-export function matchSelector(scene: Scene, selector: Selector): Match[] {
+/** The equally best matches, one for each line that a reader would tell apart, in reading order. */
+export function matchSelector({ nodes }: Pick<ScreenIndex, 'nodes'>, selector: Selector): PlacedNode[] {
   const text = selector.text === undefined ? undefined : grader(selector.text);
   const description = selector.contentDesc === undefined ? undefined : grader(selector.contentDesc);
   const id = selector.resourceId === undefined ? undefined : squeeze(fold(selector.resourceId));
   const role = selector.role === undefined ? undefined : fold(selector.role);
 
-  const grade = (spot: Spot): number => {
-    const { node } = spot;
-    const line = scene.lines.get(spot);
-    if (role !== undefined && fold(roleOf(spot)) !== role && !(line && fold(line.role) === role)) return NONE;
-    if (id !== undefined && !hasId(spot, id) && !((text || description) && line && hasId(line.spot, id))) return NONE;
+  const grade = (placed: PlacedNode): number => {
+    const { node } = placed;
+    const line = lineOf(placed);
+    if (role !== undefined && fold(roleOf(placed)) !== role && !(line && fold(line.role) === role)) return NONE;
+    if (id !== undefined && !hasId(placed, id) && !((text || description) && line && hasId(line, id))) return NONE;
     const described = description ? description(node.contentDesc) : EXACT;
     if (!text || described === NONE) return described;
     const own = Math.max(text(node.password ? undefined : node.text), text(node.contentDesc), text(node.hint));
-    if (line?.spot !== spot) return Math.min(described, own);
+    if (line !== placed) return Math.min(described, own);
     const labels = labelsOf(line);
     const whole = labels.length > 1 ? text(labels.join(' ')) : NONE;
     // A partial match within one label belongs to that label, which is where the tap should land.
-    const merged = whole === PARTIAL && labels.some(text) ? NONE : whole;
-    return Math.min(described, Math.max(own, merged, text(line.hint) === EXACT ? HINTED : NONE));
+    const merged = whole > NONE && whole <= PARTIAL && labels.some(text) ? NONE : whole;
+    // Asked for a role, a caption stands for its field or slider.
+    const captioned = role === undefined ? NONE : text(line.caption?.labels[0]);
+    return Math.min(described, Math.max(own, merged, captioned, text(line.hint) === EXACT ? HINTED : NONE));
   };
 
-  let best = PARTIAL;
-  const matches = new Map<Spot, Match>();
-  for (const spot of scene.spots) {
-    const score = areaOf(spot.rect) > 0 ? grade(spot) : NONE;
+  let best = selector.exact ? UNMARKED : UNMARKED_PARTIAL;
+  const matches = new Map<PlacedNode, PlacedNode>();
+  for (const placed of nodes) {
+    const score = areaOf(placed.rect) > 0 ? grade(placed) : NONE;
     if (score < best) continue;
     if (score > best) matches.clear();
     best = score;
-    const match = matchOf(scene, spot);
-    if (!matches.get(match.owner)?.spot.visible) matches.set(match.owner, match);
+    const line = lineOf(placed) ?? placed;
+    if (!matches.get(line)?.visible) matches.set(line, placed);
   }
   return [...matches.values()];
 }
 
-function hasId({ node: { resourceId } }: Spot, id: string): boolean {
-  if (!resourceId) return false;
+/** A string target that is no ref is a resource id if a node on the screen has that id, and otherwise a label. */
+export function selectorFor({ nodes }: ScreenIndex, target: string): Selector {
+  // Unlike a selector's id, this one must be in the same case, so that "Title" is not taken for the id "title".
+  const isId = ({ node: { resourceId }, rect }: PlacedNode) =>
+    areaOf(rect) > 0 && resourceId !== undefined && idForms(resourceId).includes(target.trim());
+  return /^[\w.]+:id\/\w+$/.test(target) || nodes.some(isId) ? { resourceId: target } : { text: target };
+}
+
+function idForms(resourceId: string): string[] {
   const short = shortId(resourceId);
-  return [resourceId, short, `id/${short}`].some((form) => squeeze(fold(form)) === id);
+  return [resourceId, short, `id/${short}`];
+}
+
+function hasId({ node: { resourceId } }: PlacedNode, id: string): boolean {
+  return resourceId !== undefined && idForms(resourceId).some((form) => squeeze(fold(form)) === id);
 }
 
 function squeeze(folded: string): string {
   return folded.replaceAll(' ', '');
 }
 
-/** A partial match starts at the start of a word, so that `OK` does not find `Book`. */
 function grader(query: string): (label: string | undefined) => number {
   const wanted = squeeze(fold(query));
-  const sameWord = /^\p{N}/u.test(wanted) ? /\p{N}/u : /^\p{LC}/u.test(wanted) ? /\p{LC}/u : undefined;
+  const bareWanted = unmarked(wanted);
   return (label) => {
     if (!label) return NONE;
     if (wanted === '') return label === query ? EXACT : NONE;
-    const words = fold(label).split(' ');
-    const squeezed = words.join('');
-    if (squeezed === wanted) return EXACT;
-    let [word, wordStart] = [0, 0];
-    for (let at = squeezed.indexOf(wanted); at >= 0; at = squeezed.indexOf(wanted, at + 1)) {
-      while (wordStart < at) wordStart += words[word++]?.length ?? 1;
-      if (wordStart === at || !sameWord?.test(squeezed.charAt(at - 1))) return PARTIAL;
-    }
-    return NONE;
+    const folded = fold(label);
+    const grade = compare(folded, wanted);
+    const bare = unmarked(folded);
+    if (grade === EXACT || (bare === folded && bareWanted === wanted) || bareWanted === '') return grade;
+    const bareGrade = compare(bare, bareWanted);
+    return Math.max(grade, bareGrade === EXACT ? UNMARKED : bareGrade === PARTIAL ? UNMARKED_PARTIAL : NONE);
   };
+}
+
+/** A partial match starts at the start of a word and splits no number, so `OK` does not find `Book`, nor `1` `10`. */
+function compare(folded: string, wanted: string): number {
+  const squeezed = squeeze(folded);
+  if (squeezed === wanted) return EXACT;
+  if (!squeezed.includes(wanted)) return NONE;
+  const positions: number[] = [];
+  for (let at = 0; at < folded.length; at++) if (folded[at] !== ' ') positions.push(at);
+  for (let at = squeezed.indexOf(wanted); at >= 0; at = squeezed.indexOf(wanted, at + 1)) {
+    const [start, end] = [positions[at] ?? 0, (positions[at + wanted.length - 1] ?? 0) + 1];
+    const splitsWord = start > 0 && /^\p{LC}{2}/u.test(folded.slice(start - 1, start + 1));
+    if (!splitsWord && !splitsNumber(folded, start) && !splitsNumber(folded, end)) return PARTIAL;
+  }
+  return NONE;
+}
+
+function splitsNumber(text: string, at: number): boolean {
+  const around = `${text.slice(Math.max(0, at - 2), at)}\n${text.slice(at, at + 2)}`;
+  return /\p{N}(\n[.,٫٬]?|[.,٫٬]\n)\p{N}/u.test(around);
 }

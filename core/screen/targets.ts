@@ -1,83 +1,90 @@
-import type { PointTarget, Selector, Target } from '../actions.js';
+import type { Direction, PointTarget, Target } from '../actions.js';
 import { FabricError, invalidRequest } from '../errors.js';
-import { aim, covered, visiblePart } from './aim.js';
-import { choose } from './choose.js';
+import { isElement, lineOf, prefer } from './elements.js';
+import { focusedWindow } from './focused-window.js';
 import { areaOf, centreOf, holds, intersect, without } from './geometry.js';
 import { clean, shorten } from './labels.js';
-import type { Layout, Point, Rect, ScreenWindow, UiNode } from './model.js';
-import { findAgain, type RefTable } from './refs.js';
-import { labelOf, type Match, matchOf, prefer, type Scene, sceneOf } from './scene.js';
-import { matchSelector } from './selectors.js';
-import { closest, type Spot, screenRect, subtree } from './spots.js';
+import { hitAt } from './layers.js';
+import { axisOf, findList, identifyList, type ListIdentity, listAxis, listFor, mainList, scrolls } from './lists.js';
+import type { Layout, Point, Rect, ScreenWindow } from './model.js';
+import { findNamed, isNamedInSight, refOf } from './named-targets.js';
+import { closest, isControl, isSlider, isWithin, type PlacedNode, screenRect, subtree } from './placed-nodes.js';
+import type { RefTable } from './refs.js';
+import { describeControl, MAX_LABEL_LENGTH, type Resolved, resolvedAt } from './resolved.js';
+import { indexScreen, type ScreenIndex } from './screen-index.js';
+import { covered, swipeArea, touchPoint } from './touch-point.js';
+
+export type { Resolved };
 
 /** `scroll` acts on the list that holds the target; `swipe` on the target itself, as when a row is dismissed. */
-export type Purpose = 'tap' | 'long_press' | 'type' | 'scroll' | 'swipe';
+export type Purpose = 'tap' | 'double_tap' | 'long_press' | 'type' | 'set' | 'scroll' | 'swipe';
 
-export interface Resolved {
-  at: Point;
-  /** The visible part of the node. */
-  bounds: Rect;
-  /** The node acted on; for a point, the one under it. */
-  node: UiNode | null;
-  /** The owner of the topmost window at that point. */
-  package: string | null;
-  opens?: string;
-  /** For the audit row. Never a field's contents. */
-  label: string;
-  focused: boolean;
+export interface TargetOptions {
+  purpose: Purpose;
+  refs: RefTable | null;
+  /** The way that a scroll goes, so that a list is chosen that can go that way. */
+  direction?: Direction;
+  /** The list that an earlier swipe of the same scroll moved. It takes the place of the target. */
+  list?: ListIdentity;
+  /** The app in front. A gesture with no target goes to its window. */
+  app?: string | null;
+  /** A point on a system bar is accepted. */
+  systemBars?: boolean;
 }
 
-type Named = Exclude<Target, PointTarget>;
-
-const REF = /^\s*(?:node-)?(\d+)\s*$/i;
-const MAX_LABEL_LENGTH = 200;
-
-const takesTouch = (spot: Spot): boolean => spot.receiver === spot;
-const isField = ({ node }: Spot): unknown => node.editable;
-const scrolls = ({ node, rect }: Spot): unknown => node.scrollable && areaOf(rect) > 0;
-const SUITS = { tap: takesTouch, long_press: takesTouch, type: isField, scroll: scrolls, swipe: takesTouch };
+const isField = ({ node }: PlacedNode): unknown => node.editable;
+const holdsValue = (placed: PlacedNode): unknown => isSlider(placed.node) || (isElement(placed) && placed.toggle);
+const SUITS: Record<Purpose, (placed: PlacedNode) => unknown> = {
+  tap: isControl,
+  double_tap: isControl,
+  long_press: isControl,
+  swipe: isControl,
+  type: isField,
+  set: holdsValue,
+  scroll: scrolls,
+};
 
 /** Finds where to put the finger. With no target: the focused field for `type`, the main list for a gesture. */
-export function resolveTarget(
-  layout: Layout,
-  target: Target | undefined,
-  { purpose, refs }: { purpose: Purpose; refs: RefTable | null },
-): Resolved {
-  const scene = sceneOf(layout);
-  if (isPoint(target)) return resolvePoint(scene, scalePoint(layout, target, target.of), purpose);
-  const match = target === undefined ? null : find(scene, target, purpose, refs);
-  if (!match) return purpose === 'type' ? resolveFocus(scene) : resolveScreen(scene, purpose);
-
-  const { spot, owner } = match;
-  if (purpose === 'scroll' || purpose === 'swipe') {
-    const list = purpose === 'scroll' ? (closest(owner, scrolls) ?? largest(subtree(owner).filter(scrolls))) : null;
-    const surface = list ?? owner;
-    return resolved(scene, surface, centreOf(visiblePart(surface)));
-  }
-  if (purpose === 'type') {
-    const field = fieldFor(scene, match);
-    if (!field) throw notEditable('The target is not a text field.');
-    return resolved(scene, field, aim(scene.spots, field, [field.rect]));
-  }
-  // A row takes the tap anywhere. On a backdrop, only the label's own place means that label.
-  const isRow = scene.lines.get(owner)?.actionable;
-  const actor = isRow ? owner : (spot.receiver ?? spot);
-  const areas = isRow ? [intersect(spot.rect, owner.rect), owner.rect] : [spot.rect];
-  return resolved(scene, actor, aim(scene.spots, actor, areas));
+export function resolveTarget(layout: Layout, target: Target | undefined, options: TargetOptions): Resolved {
+  const { purpose, refs, list } = options;
+  const screen = indexScreen(layout);
+  if (list) return resolveList(screen, findList(screen, list) ?? listGone(), options);
+  if (isPoint(target)) return resolvePoint(screen, scalePoint(layout, target, target.of), options);
+  const match = target === undefined ? null : findNamed(screen, target, refs, SUITS[purpose]);
+  if (!match) return purpose === 'type' ? resolveFocus(screen) : resolveWindow(screen, options);
+  return resolveNode(screen, match, options);
 }
 
-/** Whether the target can be seen. A tie counts; a ref that is not from the latest look is an error. */
+function resolveNode(screen: ScreenIndex, match: PlacedNode, options: TargetOptions): Resolved {
+  const { purpose, direction } = options;
+  const line = lineOf(match);
+  if (purpose === 'scroll' || purpose === 'swipe') {
+    const list = purpose === 'scroll' && listFor(screen, line ?? match, direction && axisOf(direction));
+    if (list) return resolveList(screen, list, options);
+    const surface = line ?? match;
+    const bounds = swipeArea(screen.nodes, surface);
+    return { ...resolvedAt(screen, surface, centreOf(bounds)), bounds };
+  }
+  if (purpose === 'type' || purpose === 'set') {
+    const control = controlFor(screen, match, SUITS[purpose]);
+    if (!control) throw purpose === 'type' ? notEditable('The target is not a text field.') : notSettable();
+    // The switch itself is the surest place: some rows open a page when tapped elsewhere.
+    const areas = isElement(control) && control.toggle ? [intersect(control.toggle.rect, control.rect)] : [];
+    const at = touchPoint(screen.nodes, control, [...areas, control.rect]);
+    return { ...resolvedAt(screen, control, at), ...(isElement(control) && { control: describeControl(control) }) };
+  }
+  // A row takes the tap anywhere. On a backdrop, only the label's own place means that label.
+  if (line?.actionable) {
+    return resolvedAt(screen, line, touchPoint(screen.nodes, line, [intersect(match.rect, line.rect), line.rect]));
+  }
+  if (line?.covered) throw covered('other controls');
+  return resolvedAt(screen, match.receiver ?? match, touchPoint(screen.nodes, match, [match.rect]));
+}
+
+/** Whether the target can be seen and, if it is a control, reached. */
 export function isPresent(layout: Layout, target: Target, refs: RefTable | null): boolean {
   if (isPoint(target)) throw new FabricError('invalid_request', 'target: give a ref or a selector, not a point.');
-  const scene = sceneOf(layout);
-  const ref = refOf(target);
-  if (ref !== undefined) {
-    const identity = identityOf(ref, refs);
-    return !identity || Boolean(findAgain(scene, identity)?.spot.visible);
-  }
-  const selector = selectorOf(target);
-  const inSight = { ...scene, spots: scene.spots.filter((spot) => spot.visible) };
-  return matchSelector(inSight, selector).length > (selector.nth ?? 0);
+  return isNamedInSight(indexScreen(layout), target, refs);
 }
 
 export function isPoint(target: Target | undefined): target is PointTarget {
@@ -104,95 +111,76 @@ export function describeTarget(target: Target): string {
   return shorten(clean(typeof target === 'string' ? target : JSON.stringify(target)), MAX_LABEL_LENGTH);
 }
 
-function refOf(target: Named): number | undefined {
-  const digits = typeof target === 'object' ? undefined : REF.exec(String(target))?.[1];
-  return digits === undefined ? undefined : Number(digits);
-}
-
-function selectorOf(target: Named): Selector {
-  return typeof target === 'object' ? target : { resourceId: String(target) };
-}
-
-function identityOf(ref: number, refs: RefTable | null): RefTable[string] {
-  const identity = refs?.[ref];
-  if (identity === undefined) throw elementNotFound(ref, 'is not from the latest look at the screen');
-  return identity;
-}
-
-/** Null for the ref of the screen as a whole. */
-function find(scene: Scene, target: Named, purpose: Purpose, refs: RefTable | null): Match | null {
-  const ref = refOf(target);
-  if (ref === undefined) return choose(scene, selectorOf(target), SUITS[purpose]);
-  const identity = identityOf(ref, refs);
-  if (!identity) return null;
-  const item = findAgain(scene, identity);
-  if (!item) throw elementNotFound(ref, 'has gone from the screen or changed');
-  if (item.spot.outOfView) throw elementNotFound(ref, 'is scrolled out of view');
-  return matchOf(scene, item.spot);
-}
-
-/** A wrapper stands for the only field inside it, and a caption for the field that it introduces. */
-function fieldFor({ items, lines }: Scene, { spot, owner }: Match): Spot | null {
-  const onlyField = (root: Spot): Spot | undefined => {
-    const [only, second] = subtree(root).filter((inner) => isField(inner) && areaOf(inner.rect) > 0);
+/** The field, slider or toggle that a match stands for: itself, the only one inside it, or the one that it names. */
+function controlFor({ elements }: ScreenIndex, match: PlacedNode, suits: (placed: PlacedNode) => unknown) {
+  const line = lineOf(match);
+  const onlyIn = (root: PlacedNode): PlacedNode | undefined => {
+    const [only, second] = subtree(root).filter((it) => suits(it) && areaOf(it.rect) > 0 && lineOf(it) === it);
     return second ? undefined : only;
   };
-  const field = closest(spot, isField) ?? onlyField(spot) ?? onlyField(owner);
-  const caption = lines.get(owner);
-  if (field || !caption || caption.actionable) return field ?? null;
-  const next = items[items.indexOf(caption) + caption.parts.length + 1];
-  if (next?.role !== 'input') return null;
-  const isPair = next.spot.parent === owner.parent && owner.parent?.children.length === 2;
-  return isPair || (next.labels.length === 0 && next.parts.length === 0) ? next.spot : null;
+  if (line && suits(line)) return line;
+  const captioned = line && elements.find((it) => it.caption === line && suits(it));
+  return closest(match, suits) ?? onlyIn(match) ?? (line && onlyIn(line)) ?? captioned;
 }
 
 /** Typing into the focused field needs no tap, so the field may lie under the keyboard, though not under a dialog. */
-function resolveFocus(scene: Scene): Resolved {
-  const field = scene.spots.findLast(({ node }) => node.editable && node.focused);
-  if (!field) throw notEditable('No text field has the focus.');
-  const dialogs = windowsAbove(scene.layout, field.window).filter(({ kind }) => kind === 'app');
-  const [part] = field.visible ? [visiblePart(field)] : without(field.rect, boundsOf(dialogs));
+function resolveFocus(screen: ScreenIndex): Resolved {
+  const field = screen.elements.findLast(({ node }) => node.editable && node.focused);
+  const placed = field ?? screen.nodes.findLast(({ node }) => node.editable && node.focused);
+  if (!placed) throw notEditable('No text field has the focus.');
+  const dialogs = windowsAbove(screen.layout, placed.window).filter(({ kind }) => kind === 'app');
+  const [part] = without(placed.rect, placed.visible ? placed.windowsAbove : boundsOf(dialogs));
   if (!part && dialogs.length > 0) throw covered('another window');
-  return resolved(scene, field, centreOf(part ?? field.rect));
-}
-
-function resolveScreen(scene: Scene, purpose: Purpose): Resolved {
-  const { layout } = scene;
-  const isGesture = purpose === 'scroll' || purpose === 'swipe';
-  const window = layout.windows.findLast(({ kind }) => kind === 'app');
-  const main = largest(scene.spots.filter((spot) => spot.window === window && spot.visible && scrolls(spot)));
-  if (isGesture && main) return resolved(scene, main, centreOf(visiblePart(main)));
-  const screen = screenRect(layout);
-  const [bounds] = without(intersect(window?.bounds ?? screen, screen), boundsOf(windowsAbove(layout, window)));
-  if (!bounds) throw covered('the keyboard or a system bar');
-  const at = centreOf(bounds);
-  if (!isGesture) return resolvePoint(scene, at, purpose);
-  return { at, bounds, node: null, package: window?.package ?? null, label: 'screen', focused: false };
-}
-
-function resolvePoint(scene: Scene, at: Point, purpose: Purpose): Resolved {
-  const window = scene.layout.windows.findLast(({ bounds }) => holds(bounds, at));
-  if (window && window.kind !== 'app') throw covered(window.kind === 'keyboard' ? 'the keyboard' : 'a system bar');
-  const under = scene.spots.filter((spot) => spot.window === window && holds(spot.rect, at));
-  const known = prefer(prefer(under, SUITS[purpose]), (spot) => scene.lines.has(spot));
-  const spot = known.toSorted((a, b) => areaOf(b.rect) - areaOf(a.rect)).at(-1);
-  if (purpose === 'type' && !(spot && isField(spot))) throw notEditable('There is no text field at that point.');
-  if (spot) return resolved(scene, spot, at);
-  const bounds = window?.bounds ?? screenRect(scene.layout);
-  return { at, bounds, node: null, package: window?.package ?? null, label: describeTarget(at), focused: false };
-}
-
-function resolved(scene: Scene, spot: Spot, at: Point): Resolved {
-  const opens = closest(spot, ({ node }) => node.opens)?.node.opens;
   return {
-    at,
-    bounds: without(spot.rect, spot.covers).find((part) => holds(part, at)) ?? spot.rect,
-    node: spot.node,
-    package: spot.window.package,
-    ...(opens && { opens }),
-    label: shorten(labelOf(scene, spot), MAX_LABEL_LENGTH),
-    focused: Boolean(spot.node.focused),
+    ...resolvedAt(screen, placed, centreOf(part ?? placed.rect)),
+    control: field ? describeControl(field) : null,
   };
+}
+
+function resolveList(screen: ScreenIndex, list: PlacedNode, { direction }: TargetOptions): Resolved {
+  // A list or slider inside this one would take a swipe that starts on it and goes its way.
+  const axis = direction && axisOf(direction);
+  const steals = (it: PlacedNode) => (scrolls(it) ? listAxis(it) === axis : isSlider(it.node) && axis === 'horizontal');
+  const inner = axis ? screen.nodes.filter((it) => it !== list && isWithin(it, list) && steals(it)) : [];
+  const bounds = swipeArea(screen.nodes, list, inner);
+  return { ...resolvedAt(screen, list, centreOf(bounds)), bounds, list: identifyList(list) };
+}
+
+function resolveWindow(screen: ScreenIndex, options: TargetOptions): Resolved {
+  const { layout } = screen;
+  const { purpose, direction, app } = options;
+  const isGesture = purpose === 'scroll' || purpose === 'swipe';
+  const window = focusedWindow(layout, app);
+  const list = isGesture && mainList(screen, window, direction && axisOf(direction));
+  if (list) return resolveList(screen, list, options);
+  const whole = screenRect(layout);
+  const [bounds] = without(intersect(window?.bounds ?? whole, whole), boundsOf(windowsAbove(layout, window)));
+  if (!bounds) throw covered('the keyboard, a system bar or another window');
+  const at = centreOf(bounds);
+  if (!isGesture) return resolvePoint(screen, at, options);
+  return { ...nothingAt(at, bounds, window), label: 'screen' };
+}
+
+function resolvePoint(screen: ScreenIndex, at: Point, options: TargetOptions): Resolved {
+  const { purpose, systemBars } = options;
+  const window = screen.layout.windows.findLast(({ bounds }) => holds(bounds, at));
+  if (window?.kind === 'keyboard') throw covered('the keyboard');
+  if (window?.kind === 'system_bar' && !systemBars) throw covered('a system bar');
+  const under = screen.nodes.filter((it) => it.window === window && holds(it.rect, at));
+  const hit = hitAt(under, at);
+  const topmost = prefer(under, lineOf).sort((a, b) => a.layer - b.layer);
+  const placed = hit && isControl(hit) ? hit : topmost.at(-1);
+  if (purpose === 'type' && !(placed && isField(placed))) throw notEditable('There is no text field at that point.');
+  if (purpose === 'set' && !placed) throw notSettable();
+  if (!placed) return nothingAt(at, window?.bounds ?? screenRect(screen.layout), window);
+  return purpose === 'set' || purpose === 'scroll'
+    ? resolveNode(screen, placed, options)
+    : resolvedAt(screen, placed, at);
+}
+
+function nothingAt(at: Point, bounds: Rect, window: ScreenWindow | undefined): Resolved {
+  const label = describeTarget(at);
+  return { at, bounds, node: null, control: null, package: window?.package ?? null, label, focused: false };
 }
 
 const boundsOf = (windows: ScreenWindow[]): Rect[] => windows.map(({ bounds }) => bounds);
@@ -201,15 +189,14 @@ function windowsAbove({ windows }: Layout, window: ScreenWindow | undefined): Sc
   return windows.slice(window ? windows.indexOf(window) + 1 : 0);
 }
 
-/** Among equals, the innermost. */
-function largest(spots: Spot[]): Spot | undefined {
-  return spots.toSorted((a, b) => areaOf(a.rect) - areaOf(b.rect)).at(-1);
-}
-
-function elementNotFound(ref: number, cause: string): FabricError {
-  return new FabricError('ElementNotFound', `Ref ${ref} ${cause}. Look again and use a new ref.`, { ref });
+function listGone(): never {
+  throw new FabricError('ElementNotFound', 'The list has gone from the screen. Look again.');
 }
 
 function notEditable(cause: string): FabricError {
   return new FabricError('not_editable', `${cause} Give the ref of an input as the target.`);
+}
+
+function notSettable(): FabricError {
+  return new FabricError('not_editable', 'The target is not a switch, checkbox, radio button or slider.');
 }

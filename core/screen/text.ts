@@ -16,22 +16,50 @@ const UNSAFE_IN_QUOTES = /(?![\u200c\u200d])[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}]/gu;
 
 const SILENT_ROLES = new Set(['screen', 'text', 'image', 'button', 'group', 'list']);
 
-export function renderText({ tree }: View): string {
-  const lines: string[] = [];
-  const visit = (node: TreeNode): void => {
-    if (!node.inline) lines.push(lineOf(node));
-    node.children.forEach(visit);
-  };
-  tree.children.forEach(visit);
+export function renderText({ tree }: Pick<View, 'tree'>): string {
+  const lines = linesOf(tree.children, [], labelsInSight(tree, new Set()));
   if (lines.length === 0) lines.push('[nothing readable]');
   if (tree.keyboard) lines.push('[keyboard open]');
   return lines.join('\n');
 }
 
-function lineOf(node: TreeNode): string {
-  const canAct = node.tappable || node.scrollable || node.long_pressable;
-  const ref = canAct ? node.id?.replace('node-', '') : undefined;
-  const parts = node.children.filter((child) => child.inline);
+function labelsInSight(node: TreeNode, labels: Set<string>): Set<string> {
+  if (!node.covered && !node.out_of_view) labels.add(node.text);
+  for (const child of node.children) labelsInSight(child, labels);
+  return labels;
+}
+
+/** Plain text that cannot be seen shares one line and one mark, and is left out where it says nothing new. */
+function linesOf(nodes: TreeNode[], lines: string[], said: Set<string>): string[] {
+  for (let index = 0; index < nodes.length; index++) {
+    const node = nodes[index] as TreeNode;
+    if (node.inline) continue;
+    const mark = hiddenMark(node);
+    if (mark) {
+      const run = [node];
+      while (hiddenMark(nodes[index + 1]) === mark) run.push(nodes[++index] as TreeNode);
+      const [first, ...rest] = run.filter(
+        ({ text, description }) => description || (!said.has(text) && said.add(text)),
+      );
+      if (first) lines.push(lineOf(first, rest));
+      continue;
+    }
+    const parts = node.children.filter((child) => child.inline);
+    lines.push(lineOf(node, parts));
+    linesOf(node.children, lines, said);
+  }
+  return lines;
+}
+
+const canAct = (node: TreeNode) => node.tappable || node.scrollable || node.long_pressable;
+
+function hiddenMark(node: TreeNode | undefined): string {
+  if (!node || !(node.covered || node.out_of_view) || canAct(node) || node.children.length > 0) return '';
+  return node.hint || node.value || node.inline ? '' : tagsOf(node).join(' ');
+}
+
+function lineOf(node: TreeNode, parts: TreeNode[]): string {
+  const ref = canAct(node) ? node.id?.replace('node-', '') : undefined;
   const labels = [...[node, ...parts].flatMap(labelsOf), ...(node.error ? [node.error] : [])].map((label, index) =>
     LOOKS_LIKE_SYNTAX.test(label) || (!ref && index === 0 && LOOKS_LIKE_REF.test(label)) ? quote(label) : label,
   );
@@ -61,13 +89,14 @@ function tagsOf(node: TreeNode): string[] {
     node.password && (node.editable ? 'password input' : 'password'),
     node.filled && 'filled',
     node.checked !== undefined && (node.checked ? 'checked' : 'unchecked'),
-    node.scrollable && node.role !== 'dropdown' && 'scroll',
-    node.long_pressable && !node.tappable && 'long-press',
+    node.scrollable && node.role !== 'dropdown' && node.role !== 'button' && 'scroll',
+    node.long_pressable && !node.tappable && !node.scrollable && 'long-press',
     node.error && 'invalid',
-    node.disabled && 'disabled',
+    node.disabled && !node.covered && 'disabled',
     node.selected && 'selected',
-    node.focused && 'focused',
+    node.focused && canAct(node) && node.role !== 'list' && 'focused',
     node.out_of_view && 'out-of-view',
+    node.covered && 'covered',
   ].filter((tag) => typeof tag === 'string');
 }
 

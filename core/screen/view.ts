@@ -1,10 +1,10 @@
 import type { ScreenFormat } from '../actions.js';
-import { contentsOf, type Item } from './items.js';
+import { contentsOf, type Element } from './elements.js';
 import { clean } from './labels.js';
 import type { Layout } from './model.js';
-import { outline } from './outline.js';
 import { identify, type RefTable } from './refs.js';
 import type { Role } from './roles.js';
+import { indexScreen } from './screen-index.js';
 
 export type { RefTable };
 
@@ -41,6 +41,8 @@ export interface TreeNode {
   filled?: true;
   /** Part of a web page that is scrolled out of its box. It takes no action until it is scrolled in. */
   out_of_view?: true;
+  /** Something else lies over the whole of it, so it takes no action. */
+  covered?: true;
   /** A label that is read as part of its parent, and shares its line in the text format. */
   inline?: true;
   /** On the root: a keyboard is open, and what lies under it is left out. */
@@ -57,66 +59,73 @@ const STATES = ['disabled', 'focused', 'password', 'filled', 'scrollable'] as co
 
 /** What an agent is shown of a layout, with refs numbered from `firstRef`. */
 export function buildView(layout: Layout, { firstRef, format }: { firstRef: number; format: ScreenFormat }): View {
-  const screen = outline(layout);
-  const identities = identify(screen);
+  const screen = indexScreen(layout);
+  const numbered = screen.elements.filter((element) => format === 'json' || element.actionable);
+  const identities = new Map(identify(screen, numbered).map((identity, index) => [numbered[index], identity]));
   const refs: RefTable = {};
   let nextRef = firstRef;
-  const number = (identity: RefTable[string] | undefined): { id: string } => {
-    refs[nextRef] = identity ?? null;
-    return { id: `node-${nextRef++}` };
+  const number = (element?: Element): string => {
+    refs[nextRef] = identities.get(element) ?? null;
+    return `node-${nextRef++}`;
   };
 
-  const toNodes = (item: Item, inline = false): TreeNode[] => {
-    const parts = item.parts.filter((part) => part.spot.visible && part.labels.length > 0);
-    if (!item.spot.visible && !item.spot.outOfView)
-      return [...parts, ...item.children].flatMap((child) => toNodes(child));
-    const id = format === 'json' || item.actionable ? number(identities.get(item)) : undefined;
+  const addLines = (elements: Element[], to: TreeNode[]): TreeNode[] => {
+    for (const element of elements) if (!element.partOf) add(element, to, false);
+    return to;
+  };
+  const add = (element: Element, to: TreeNode[], inline: boolean): void => {
+    const parts = element.parts.filter((part) => part.visible && part.labels.length > 0);
+    const isShown = element.visible || element.outOfView;
     // A row without a label of its own takes its title, so that the tappable node is the one with the text.
-    const title = item.labels.length === 0 ? parts.shift() : undefined;
-    const node: TreeNode = { ...id, ...describe(item, title?.labels ?? item.labels) };
-    if ([item, ...item.parts].some(({ spot }) => spot.selected)) node.selected = true;
-    if (inline) node.inline = true;
-    node.children = [...parts.flatMap((part) => toNodes(part, true)), ...item.children.flatMap((it) => toNodes(it))];
-    return [node];
+    const title = isShown && element.labels.length === 0 ? parts.shift() : undefined;
+    const id = isShown && identities.has(element) ? number(element) : undefined;
+    const node = isShown ? describe(element, id, title?.labels ?? element.labels) : undefined;
+    if (node && inline) node.inline = true;
+    if (node) to.push(node);
+    for (const part of parts) add(part, node?.children ?? to, isShown);
+    addLines(element.nested, node?.children ?? to);
   };
 
   const tree: TreeNode = {
-    ...(format === 'json' && number(undefined)),
+    ...(format === 'json' && { id: number() }),
     role: 'screen',
     text: '',
     package: layout.windows.findLast((window) => window.kind === 'app' && window.root)?.package ?? '',
     tappable: false,
     editable: false,
     bounds: [0, 0, layout.width, layout.height],
-    children: screen.roots.flatMap((item) => toNodes(item)),
+    children: addLines(screen.roots, []),
   };
   if (layout.windows.some((window) => window.kind === 'keyboard')) tree.keyboard = true;
   return { tree, refs, nextRef };
 }
 
-function describe(item: Item, [label = '', description]: string[]): TreeNode {
-  const { node, tappable, outOfView } = item.spot;
-  const rect = outOfView ? node.bounds : item.spot.rect;
+function describe(element: Element, id: string | undefined, [label = '', description]: string[]): TreeNode {
+  const { node, toggle, outOfView } = element;
+  const rect = outOfView ? node.bounds : element.rect;
   const value = contentsOf(node);
   const result: TreeNode = {
-    role: item.role,
+    id,
+    role: element.role,
     text: value || label,
     package: node.package,
-    tappable: tappable || (item.actionable && item.toggle !== undefined),
+    tappable: element.tappable || (element.actionable && toggle !== null),
     editable: Boolean(node.editable),
     bounds: [rect.left, rect.top, rect.right, rect.bottom],
     children: [],
   };
-  const hint = (node.editable && label) || item.hint;
+  const hint = (node.editable && label) || element.hint;
   if (description) result.description = description;
   if (hint) result.hint = hint;
   if (value) result.value = value;
   if (clean(node.error)) result.error = clean(node.error);
   if (node.resourceId) result.resource_id = node.resourceId;
-  if (item.toggle) result.checked = Boolean(item.toggle.checked);
+  if (toggle) result.checked = Boolean(toggle.node.checked);
   if (outOfView) result.out_of_view = true;
+  if (element.covered) result.covered = true;
   if (node.longClickable) result.long_pressable = true;
   for (const state of STATES) if (node[state]) result[state] = true;
-  if (item.toggle?.disabled) result.disabled = true;
+  if (toggle?.node.disabled) result.disabled = true;
+  if (element.selected || element.parts.some((part) => part.selected)) result.selected = true;
   return result;
 }

@@ -1,6 +1,7 @@
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
 import { describe, expect, it } from 'vitest';
 import { isPresent } from '../../core/screen/targets.js';
+import { aimAtEveryRef } from './aim-at-refs.js';
 import { flatten, lostActionable, lostLabels, takeCensus } from './census.js';
 import { dumpNames, readDump, SCREENS } from './dumps.js';
 import { look } from './look.js';
@@ -15,17 +16,22 @@ describe.each(screens)('$name', ({ xml }) => {
     expect(lostActionable(census, view, text)).toEqual([]);
   });
 
-  it('takes a tap inside each node of its tree, and finds each by its text', () => {
-    const { view, layout, resolve } = look(xml, 'json');
-    for (const { id = '', text, bounds } of flatten(view.tree).filter((node) => !node.out_of_view)) {
-      const { x, y } = resolve(id).at;
-      expect(x >= bounds[0] && y >= bounds[1] && x < bounds[2] && y < bounds[3], id).toBe(true);
-      if (text) expect(isPresent(layout, { text }, null), text).toBe(true);
+  it('finds each node that is in sight by its text', () => {
+    const { view, layout } = look(xml, 'json');
+    for (const { text } of flatten(view.tree).filter((it) => it.text && !it.out_of_view && !it.covered)) {
+      expect(isPresent(layout, { text }, null), text).toBe(true);
     }
+  });
+
+  it('sends no touch astray, and gives no two controls the same hint', () => {
+    const aims = aimAtEveryRef(xml);
+    expect(aims.filter(({ outcome }) => outcome === 'astray')).toEqual([]);
+    const hints = aims.flatMap(({ hint }) => hint ?? []);
+    expect(hints).toEqual([...new Set(hints)]);
   });
 });
 
-it('costs 130 tokens a screen or fewer', () => {
+it('costs 110 tokens a screen or fewer', () => {
   const tokens = screens.map(({ xml }) => countTokens(look(xml).text, { disallowedSpecial: new Set() }));
-  expect(tokens.reduce((sum, count) => sum + count) / tokens.length).toBeLessThanOrEqual(130);
+  expect(tokens.reduce((sum, count) => sum + count) / tokens.length).toBeLessThanOrEqual(110);
 });

@@ -16,7 +16,7 @@ const OVERLAY_PACKAGE = /systemui|inputmethod/;
 const boundsOf = ({ attribs }: Element) => (attribs.bounds?.match(/-?\d+/g) ?? []).map(Number);
 const encloses = ([l = 0, t = 0, r = 0, b = 0]: number[], [left = 0, top = 0, right = 0, bottom = 0]: number[]) =>
   l <= left && t <= top && r >= right && b >= bottom;
-const unspaced = (text: string) => text.replace(/[\s\p{Cf}]/gu, '');
+const unspaced = (text: string) => text.replace(/[\s\p{Cf}\p{Co}]/gu, '');
 
 function withinScrollers(element: Element): number[] {
   let bounds = boundsOf(element);
