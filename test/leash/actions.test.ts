@@ -44,7 +44,7 @@ it('observes every captured screen through the Gallery, and taps a node on each 
   for (const name of dumpNames(SCREENS)) {
     const { status, body } = await phone.observe();
     expect([status, body.screen]).toEqual([200, name]);
-    const node = nodesOf(body.tree).find((it) => it.tappable);
+    const node = nodesOf(body.tree).find((it) => it.tappable && !it.covered);
     if (node) expect((await phone.act({ type: 'tap', target: node.id })).body, name).toMatchObject({ ok: true });
     if (node) tapped++;
     await phone.act({ type: 'key', key: 'page_down' });
