@@ -9,6 +9,7 @@ import { DatabaseUnavailable, type Queryable, type Transaction } from '../store/
 import { endSession } from '../store/end-sessions.js';
 import { closeCommand, recordStep, type StepWrite } from '../store/record-step.js';
 import type { Command, SessionState } from '../store/session-state.js';
+import { saveCrashLog } from '../store/step-screens.js';
 import type { Host } from './host.js';
 
 /** A command that a worker is running. Each write takes it as it stood, and returns it as it now stands. */
@@ -32,11 +33,21 @@ export const actingSession = ({ session, plan }: RunningCommand) => (plan.actor 
 /** Records how the open step went. Of several that try, the first wins. */
 export async function settle(host: Host, command: RunningCommand, outcome: StepOutcome, suspectWorker?: number) {
   const record = settlementRecord(actingSession(command), command.session.open_step?.type ?? '', outcome);
-  const after = await pRetry(() => writeStep(host, host.store.db, command, record, { suspectWorker }), {
+  const write = async () => {
+    await keepCrashLog(host, command, outcome);
+    return writeStep(host, host.store.db, command, record, { suspectWorker });
+  };
+  const after = await pRetry(write, {
     ...SETTLE_RETRIES,
     shouldRetry: ({ error }) => error instanceof DatabaseUnavailable,
   });
   return endIfUnusable(host, after);
+}
+
+/** Nothing is kept of an owner's takeover. */
+async function keepCrashLog({ store }: Host, { session, plan }: RunningCommand, outcome: StepOutcome): Promise<void> {
+  const log = 'failure' in outcome && outcome.failure.error === 'app_crashed' && outcome.failure.details?.log;
+  if (log && !plan.actor) await saveCrashLog(store.db, store.keyring, session, String(log), plan.policy.recordDays);
 }
 
 /** Writes the rows of a step, unless someone else has written since the command was read. */

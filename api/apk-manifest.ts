@@ -1,7 +1,7 @@
 import { packageName } from '../core/fields.js';
 
 /**
- * Reads one attribute of a compiled AndroidManifest.xml, in the layout of Android's ResourceTypes.h. The parsers on npm
+ * Reads the root element's attributes in a compiled AndroidManifest.xml, in the layout of Android's ResourceTypes.h. The parsers on npm
  * are unmaintained, and trust the sizes in a file or assume the usual ones, so a crafted file could name one package
  * to them and another to Android. This accepts only the layout that Android's build tools write.
  */
@@ -90,21 +90,28 @@ function readRoot(manifest: Buffer) {
   const [start, stride, count] = [fields.readUInt16LE(8), fields.readUInt16LE(10), fields.readUInt16LE(12)];
   const usual = element.headerBytes === NODE_HEADER_BYTES && start === RECORD_BYTES && stride === RECORD_BYTES;
   demand(usual && RECORD_BYTES * (1 + count) <= fields.length, 'an element has an unusual layout');
-  const packages = Array.from({ length: count }, (_, index) => fields.subarray(RECORD_BYTES * (1 + index)))
-    .filter((attribute) => stringAt(pool, attribute.readUInt32LE(4)) === 'package')
-    .map((attribute) => {
-      demand(attribute.readUInt16LE(12) === TYPED_VALUE_BYTES, 'an attribute has an unusual layout');
-      return {
-        inNamespace: attribute.readUInt32LE(0) !== NO_STRING,
-        raw: stringAt(pool, attribute.readUInt32LE(8)),
-        typed: attribute.readUInt8(15) === STRING_TYPE ? stringAt(pool, attribute.readUInt32LE(16)) : undefined,
-      };
-    });
-  return { name: stringAt(pool, fields.readUInt32LE(4)), packages };
+  const named = (name: string) =>
+    Array.from({ length: count }, (_, index) => fields.subarray(RECORD_BYTES * (1 + index)))
+      .filter((attribute) => stringAt(pool, attribute.readUInt32LE(4)) === name)
+      .map((attribute) => {
+        demand(attribute.readUInt16LE(12) === TYPED_VALUE_BYTES, 'an attribute has an unusual layout');
+        return {
+          inNamespace: attribute.readUInt32LE(0) !== NO_STRING,
+          raw: stringAt(pool, attribute.readUInt32LE(8)),
+          typed: attribute.readUInt8(15) === STRING_TYPE ? stringAt(pool, attribute.readUInt32LE(16)) : undefined,
+        };
+      });
+  return { name: stringAt(pool, fields.readUInt32LE(4)), packages: named('package'), split: named('split')[0]?.raw };
 }
 
-/** The package that a compiled AndroidManifest.xml names. Throws an Error that says why there is not exactly one. */
-export function packageInManifest(manifest: Buffer): string {
+export interface ApkIdentity {
+  package: string;
+  /** Which part of a split APK this is. The base has no name. */
+  split?: string;
+}
+
+/** What a compiled AndroidManifest.xml names. Throws an Error that says why there is not exactly one package. */
+export function identityIn(manifest: Buffer): ApkIdentity {
   let root: ReturnType<typeof readRoot>;
   try {
     root = readRoot(manifest);
@@ -119,5 +126,5 @@ export function packageInManifest(manifest: Buffer): string {
   demand(!duplicate && attribute.raw === attribute.typed, 'its manifest names more than one package');
   const name = packageName.safeParse(attribute.raw);
   demand(name.success, 'its package name is not valid');
-  return name.data;
+  return { package: name.data, split: root.split || undefined };
 }

@@ -10,6 +10,7 @@ import { checkUploadSize } from '../core/upload-quota.js';
 import { readLiveToken } from '../store/tokens.js';
 import { discardUpload, finishUpload, reserveUpload, storeChunk, UPLOAD_CHUNK_BYTES } from '../store/uploads.js';
 import { readApkPackage } from './apk.js';
+import { unpackBundle } from './apk-bundle.js';
 import { presentedToken } from './callers.js';
 import type { Request } from './handlers/handler.js';
 
@@ -67,28 +68,45 @@ export async function receiveApk(request: Request): Promise<{ id: string; packag
     inTurn(() => reserveUpload(store.db, upload, { bytes, limits, displace }));
 
   await reserve(0);
-  let file: FileHandle | undefined;
-  try {
-    const opened = await openNamelessFile();
-    file = opened;
-    const sizeBytes = await receive(request, opened, reserve);
-    const app = await inTurn(() => readApkPackage(opened));
+  const files: FileHandle[] = [];
+  const newFile = async () => files[files.push(await openNamelessFile()) - 1] as FileHandle;
+  const checkApp = (app: string) => {
     if (caveats && !allowsApp(caveats, app)) throw notAllowed(app);
-    await reserve(sizeBytes, true);
-    for (let position = 0; position * UPLOAD_CHUNK_BYTES < sizeBytes; position++) {
-      await inTurn(async () => {
-        const chunk = { buffer: Buffer.alloc(UPLOAD_CHUNK_BYTES), position: position * UPLOAD_CHUNK_BYTES };
-        const { buffer, bytesRead } = await opened.read(chunk);
-        await storeChunk(store.db, upload.id, position, buffer.subarray(0, bytesRead));
-      });
+  };
+  try {
+    const received = await newFile();
+    const size = await receive(request, received, reserve);
+    const makeRoom = async (bytes: number) => {
+      checkUploadSize(limits, bytes);
+      await reserveUpload(store.db, upload, { bytes: Math.max(bytes, size), limits, displace: false });
+      return newFile();
+    };
+    const bundle = await inTurn(() => unpackBundle(received, makeRoom, checkApp));
+    const app = bundle?.package ?? (await inTurn(() => readApkPackage(received)));
+    checkApp(app);
+    const { file, parts } = bundle ?? { file: received, parts: [{ start: 0, size }] };
+    await reserve(
+      parts.reduce((bytes, part) => bytes + part.size, 0),
+      true,
+    );
+    let position = 0;
+    for (const part of parts) {
+      // Each part begins a chunk of its own, so that it can be read by itself.
+      for (let done = 0; done < part.size; done += UPLOAD_CHUNK_BYTES) {
+        await inTurn(async () => {
+          const buffer = Buffer.alloc(Math.min(UPLOAD_CHUNK_BYTES, part.size - done));
+          await file.read({ buffer, position: part.start + done });
+          await storeChunk(store.db, upload.id, position++, buffer);
+        });
+      }
     }
-    await finishUpload(store.db, upload.id, app);
+    await finishUpload(store.db, upload.id, app, bundle && parts.map((part) => part.size));
     return { id: upload.id, package: app };
   } catch (error) {
     // If this fails too, the reservation lapses by itself.
     await discardUpload(store.db, upload.id).catch(() => {});
     throw error;
   } finally {
-    await file?.close();
+    await Promise.all(files.map((file) => file.close()));
   }
 }

@@ -57,17 +57,24 @@ export async function storeChunk(db: Queryable, id: string, position: number, by
 }
 
 /** Makes an upload usable, once every chunk is stored. */
-export async function finishUpload(db: Queryable, id: string, packageName: string): Promise<void> {
-  const sql = `UPDATE uploads SET package = $2, purge_at = now() + interval '1 day' WHERE id = $1 RETURNING id`;
-  await db.one(sql, [id, packageName]);
+export async function finishUpload(
+  db: Queryable,
+  id: string,
+  packageName: string,
+  partSizes?: number[],
+): Promise<void> {
+  const sql = `UPDATE uploads SET package = $2, part_sizes = $3, purge_at = now() + interval '1 day' WHERE id = $1 RETURNING id`;
+  await db.one(sql, [id, packageName, partSizes ?? null]);
 }
 
 export async function discardUpload(db: Queryable, id: string): Promise<void> {
   await db.query('DELETE FROM uploads WHERE id = $1', [id]);
 }
 
-async function* chunksOf(db: Queryable, id: string): AsyncGenerator<Buffer> {
-  for (let position = 0; ; position++) {
+const chunksIn = (sizes: number[]) => sizes.reduce((chunks, size) => chunks + Math.ceil(size / UPLOAD_CHUNK_BYTES), 0);
+
+async function* chunksOf(db: Queryable, id: string, from = 0, to = Infinity): AsyncGenerator<Buffer> {
+  for (let position = from; position < to; position++) {
     const sql = 'SELECT bytes FROM upload_chunks WHERE upload_id = $1 AND position = $2';
     const [chunk] = await db.query<{ bytes: Buffer }>(sql, [id, position]);
     if (!chunk) return;
@@ -77,10 +84,15 @@ async function* chunksOf(db: Queryable, id: string): AsyncGenerator<Buffer> {
 
 /** Using an upload keeps it for another day. */
 export async function findUpload(db: Queryable, owner: string, id: string) {
-  const [row] = await db.query<{ id: string; package: string; sizeBytes: number }>(
+  const [row] = await db.query<{ id: string; package: string; sizeBytes: number; partSizes: number[] | null }>(
     `UPDATE uploads SET purge_at = now() + interval '1 day' WHERE owner = $1 AND id::text = $2 AND package IS NOT NULL
-     RETURNING id, package, size_bytes AS "sizeBytes"`,
+     RETURNING id, package, size_bytes AS "sizeBytes", part_sizes AS "partSizes"`,
     [owner, id],
   );
-  return row && { package: row.package, sizeBytes: row.sizeBytes, open: () => chunksOf(db, row.id) };
+  if (!row) return undefined;
+  const { id: found, ...apk } = row;
+  const chunksBefore = (part: number) => chunksIn(row.partSizes?.slice(0, part) ?? []);
+  const open = (part?: number) =>
+    part === undefined ? chunksOf(db, found) : chunksOf(db, found, chunksBefore(part), chunksBefore(part + 1));
+  return { ...apk, open };
 }

@@ -1,5 +1,5 @@
+import { maskLog } from '../../core/app-log.js';
 import { FabricError } from '../../core/errors.js';
-import { maskSecrets } from '../../core/hidden-fields.js';
 import type { StepOutcome } from '../../core/step.js';
 import type { StepContext } from '../actions/action.js';
 import type { Fence } from '../devices/phone.js';
@@ -16,7 +16,7 @@ export function crashed({ notes }: StepContext, app: string, log: string | null)
   return {
     failure: new FabricError('app_crashed', message, {
       package: app,
-      log: maskSecrets(notes.hidden, log ?? ''),
+      log: log ? maskLog(notes.hidden, app, log) : '',
     }).toFailure(),
   };
 }

@@ -9,6 +9,7 @@ import type { Input } from '../devices/phone.js';
 import { crashed } from './crashes.js';
 
 const MAX_BACK_PRESSES = 3;
+const MAY_STOP_AN_APP: Input['type'][] = ['stop', 'uninstall', 'install', 'clear_data', 'permissions'];
 
 /** Sends an input. Where a tap leads cannot be known beforehand, so every input is followed by a check of that. */
 export async function performInput(context: StepContext, effect: InputEffect, fences: Fences): Promise<StepOutcome> {
@@ -61,7 +62,7 @@ const isKey = (input: Input, key: string) => input.type === 'key' && input.key =
 /** The app whose crash would explain the phone being somewhere else now. */
 function appActedOn({ input, before }: InputEffect): string | null {
   if (input.type === 'start') return input.activity.package;
-  if (['stop', 'uninstall', 'install'].includes(input.type) || isKey(input, 'home')) return null;
+  if (MAY_STOP_AN_APP.includes(input.type) || isKey(input, 'home')) return null;
   return before.role === 'launcher' ? null : appInFront(before);
 }
 
@@ -76,7 +77,7 @@ async function findCrash(context: StepContext, app: string | null, after: Foregr
 
 async function backOut({ phone, session }: StepContext, input: Input, fences: Fences): Promise<void> {
   // What going back or stopping an app uncovered was there before, and is not ours to close.
-  const opened = !isKey(input, 'back') && input.type !== 'stop' && input.type !== 'uninstall';
+  const opened = !isKey(input, 'back') && !MAY_STOP_AN_APP.includes(input.type);
   try {
     for (let presses = 0; opened && presses < MAX_BACK_PRESSES; presses++) {
       if (mayBeInFront(session.caveats, await phone.perform({ type: 'key', key: 'back' }, fences.fresh()))) return;

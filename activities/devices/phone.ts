@@ -1,5 +1,7 @@
+import type { LogLine } from '../../core/app-log.js';
 import { type FabricError, unavailable } from '../../core/errors.js';
 import type { KeyName } from '../../core/keys.js';
+import type { Orientation } from '../../core/orientation.js';
 import type { Foreground, Point, Screen } from '../../core/screen/model.js';
 
 /**
@@ -45,6 +47,9 @@ export interface Phone {
 
   /** The log of a crash or hang of this app that has not been reported yet, or null. Dismisses its dialog. */
   takeCrash(app: string, fence: Fence): Promise<string | null>;
+
+  /** What this app alone has logged since the lease began or `clearTraces`, oldest first. Old lines may be gone. */
+  logs(app: string): Promise<LogLine[]>;
 
   /** Clears the clipboard and starts the logs afresh, so that an agent cannot get at what the owner did. */
   clearTraces(fence: Fence): Promise<void>;
@@ -99,7 +104,10 @@ export type ActivityQuery = { package: string; intent?: undefined } | { package?
 export interface Apk {
   package: string;
   sizeBytes: number;
-  open(): AsyncIterable<Uint8Array>;
+  /** For a split APK: the size of each part. They lie one after another. */
+  partSizes?: number[] | null;
+  /** The whole, or one part of a split APK. */
+  open(part?: number): AsyncIterable<Uint8Array>;
 }
 
 export type Input =
@@ -111,7 +119,11 @@ export type Input =
   /** Does nothing when no keyboard is open, and never navigates. */
   | { type: 'hide_keyboard' }
   | { type: 'start'; activity: Activity; intent?: Intent }
-  | { type: 'stop' | 'uninstall'; package: string }
+  | { type: 'stop' | 'uninstall' | 'clear_data'; package: string }
+  /** Grants or revokes runtime permissions, by Android's names. `all` stands for those that are not named. */
+  | { type: 'permissions'; package: string; permissions: Record<string, boolean> }
+  /** Lasts until the lease ends. */
+  | { type: 'rotate'; orientation: Orientation }
   | { type: 'install'; apk: Apk };
 
 export type TransportName = 'helper' | 'shell' | 'uiautomator2';

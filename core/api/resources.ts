@@ -178,6 +178,10 @@ export const recordedStep = z.object({
   screen: stepScreen.nullable().describe('Just before the step'),
 });
 
+export const keptStep = recordedStep.extend({
+  crash_log: z.string().optional().describe('If an app crashed at this step. It is kept without phone_record too'),
+});
+
 export const ownerRequest = z.object({
   id: z.string(),
   session_id: z.string(),
@@ -285,6 +289,6 @@ export type AuthorityRecord = z.infer<typeof authorityRecord>;
 export type LifecycleEvent = z.infer<typeof lifecycleEvent>;
 export type Verification = z.infer<typeof verification>;
 export type StepScreen = z.infer<typeof stepScreen>;
-export type RecordedStep = z.infer<typeof recordedStep>;
+export type RecordedStep = z.infer<typeof keptStep>;
 export type OwnerRequest = z.infer<typeof ownerRequest>;
 export type Secret = z.infer<typeof secret>;

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { LogLine } from '../../../core/app-log.js';
 import type { Foreground, Screen } from '../../../core/screen/model.js';
 import type {
   Activity,
@@ -13,6 +14,7 @@ import type {
 } from '../phone.js';
 import { deviceError, requireLive } from './adb-connection.js';
 import type { AdbServer } from './adb-server.js';
+import { readAppLog } from './app-log.js';
 import { Cleaning } from './cleaning.js';
 import { clearClipboard } from './clipboard.js';
 import type { ConnectedPhone } from './connected-phone.js';
@@ -27,6 +29,7 @@ import { InputSender } from './input-sender.js';
 import { fieldAt, hasKeysFor, pressHome } from './keystrokes.js';
 import { applyLeaseSettings, undoLeaseSettings } from './lease-settings.js';
 import { agentPackage, launchablePackagesIn, queryActivities, resolveActivity } from './packages.js';
+import { undoRotation } from './rotation.js';
 import { ScreenReader } from './screen-reader.js';
 import { sh } from './script.js';
 import { suspendAllBut, undoSuspension } from './suspension.js';
@@ -150,6 +153,10 @@ export class AndroidPhone implements Phone {
     return crash?.text ?? (hasDialog ? `${app} crashed or stopped responding, and left no log.` : null);
   }
 
+  async logs(app: string): Promise<LogLine[]> {
+    return readAppLog((await this.connector.connected()).phone, app);
+  }
+
   async clearTraces(fence: Fence): Promise<void> {
     requireLive(fence);
     const { phone } = await this.connector.connected();
@@ -181,6 +188,7 @@ export class AndroidPhone implements Phone {
     await phone.state.update({ androidId: phone.androidId });
     await restoreKeyboard(phone);
     await undoLeaseSettings(phone);
+    await undoRotation(phone);
     await undoSuspension(phone);
     return phone;
   }

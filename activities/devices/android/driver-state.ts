@@ -24,6 +24,8 @@ const schema = z.object({
   crashReportedAt: z.record(z.string(), z.number()).default({}),
   /** The phone's own values of the settings that the driver changed for a lease, by `namespace/name`. */
   ownSettings: z.record(z.string(), z.string()).optional(),
+  /** The same for the settings that a lease's `rotate` changed. */
+  ownRotation: z.record(z.string(), z.string()).optional(),
   /** The keyboard that the helper last took the place of, and the latest time at which that typing can end. */
   ownKeyboard: z.object({ id: z.string(), typingUntilMs: z.number() }).optional(),
   /** The system as it was before a lease that could use Settings. It stays until a cleaning has restored it. */

@@ -8,6 +8,8 @@ import { KEYBOARD_DID_NOT_START, restoringKeyboard, switchToHelper } from './hel
 import { HIDE_KEYBOARD, keystrokesFor, pressHome } from './keystrokes.js';
 import { agentPackage, failureCodeIn, install, requireStarted, startScript, uninstallScript } from './packages.js';
 import type { ResidentServer } from './resident-server.js';
+import { rotationScript } from './rotation.js';
+import { permissionsScript } from './runtime-permissions.js';
 import { PAUSE, type ScreenReader } from './screen-reader.js';
 import { allOf, type Script, sh } from './script.js';
 import type { Output } from './shell.js';
@@ -79,6 +81,14 @@ export class InputSender {
         });
       case 'stop':
         return this.send(sh`am force-stop ${forUser(this.phone)} ${agentPackage(input.package)}`);
+      case 'clear_data':
+        return this.send(sh`pm clear ${forUser(this.phone)} ${agentPackage(input.package)}`, {
+          verify: ({ text }) => requireCleared(text, input.package),
+        });
+      case 'permissions':
+        return this.send(await permissionsScript(this.phone, input.package, input.permissions));
+      case 'rotate':
+        return this.send(await rotationScript(this.phone, input.orientation));
       case 'uninstall':
         return this.send(uninstallScript(this.phone, agentPackage(input.package)), {
           verify: ({ text }) => requireUninstalled(text, input.package),
@@ -169,6 +179,10 @@ function requireSuccess({ status, text }: Output, unsent = 'the input'): void {
   }
   const hint = text.includes('INJECT_EVENTS') ? " Its maker's settings forbid input over adb." : '';
   throw deviceError(`The phone refused the input (status ${status}).${hint}`);
+}
+
+function requireCleared(printed: string, name: string): void {
+  if (!/^Success/m.test(printed)) throw deviceError(`Android refused to clear the data of ${name}.`);
 }
 
 function requireUninstalled(printed: string, name: string): void {

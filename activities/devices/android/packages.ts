@@ -1,10 +1,11 @@
 import { FabricError } from '../../../core/errors.js';
 import { packageName } from '../../../core/fields.js';
 import type { Activity, ActivityQuery, Apk, Fence, Intent } from '../phone.js';
-import { connectionLost, deviceError, requireLive, within } from './adb-connection.js';
+import { deviceError, requireLive } from './adb-connection.js';
 import { type ConnectedPhone, forUser } from './connected-phone.js';
 import { isFabricPackage } from './fabric-packages.js';
 import { type Script, sh } from './script.js';
+import { installParts, streamTo } from './split-install.js';
 
 const INSTALL_TIMEOUT_MS = 300_000;
 const LAUNCHER = sh`-a android.intent.action.MAIN -c android.intent.category.LAUNCHER`;
@@ -109,11 +110,7 @@ export function uninstallScript(phone: ConnectedPhone, name: string): Script {
 export async function streamInstall(phone: ConnectedPhone, apk: Apk, timeoutMs: number): Promise<string> {
   // With --pkg, Android itself refuses an APK that is not the package that was checked.
   const command = sh`cmd package install -r -t ${forUser(phone)} --pkg ${apk.package} -S ${apk.sizeBytes}`;
-  const running = await phone.adb.spawn(command, () => apk.open());
-  return within(timeoutMs, running.output).catch((error) => {
-    running.stop();
-    throw connectionLost(error);
-  });
+  return streamTo(phone, command, () => apk.open(), timeoutMs);
 }
 
 export async function install(phone: ConnectedPhone, apk: Apk, fence: Fence): Promise<void> {
@@ -123,7 +120,9 @@ export async function install(phone: ConnectedPhone, apk: Apk, fence: Fence): Pr
     return apk.open();
   };
   requireLive(fence);
-  const printed = await streamInstall(phone, { package: name, sizeBytes: apk.sizeBytes, open }, INSTALL_TIMEOUT_MS);
+  const printed = apk.partSizes
+    ? await installParts(phone, apk, apk.partSizes, INSTALL_TIMEOUT_MS)
+    : await streamInstall(phone, { package: name, sizeBytes: apk.sizeBytes, open }, INSTALL_TIMEOUT_MS);
   if (!/^Success/m.test(printed)) {
     throw new FabricError('install_failed', `Android refused ${name} (${failureCodeIn(printed)}). Check the APK.`);
   }

@@ -8,6 +8,10 @@ const ZIP_TAIL_BYTES = 22 + 0xffff;
 
 /** Takes in the whole APK, as a phone would, and refuses one that is not a complete zip of the stated size. */
 export async function receiveApk(apk: Apk): Promise<void> {
+  for (const [part, sizeBytes] of apk.partSizes?.entries() ?? []) {
+    await receiveApk({ package: apk.package, sizeBytes, open: () => apk.open(part) });
+  }
+  if (apk.partSizes) return;
   let [head, tail, sizeBytes] = [Buffer.alloc(0), Buffer.alloc(0), 0];
   for await (const chunk of apk.open()) {
     if (head.length < ZIP_START.length) head = Buffer.concat([head, chunk.subarray(0, ZIP_START.length - head.length)]);

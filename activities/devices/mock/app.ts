@@ -74,6 +74,7 @@ export interface Context<Data> {
   resetForm(values?: Values): void;
   send(intent: Intent): void;
   askPermission(): void;
+  log(message: string): void;
   crash(cause: string): void;
 }
 

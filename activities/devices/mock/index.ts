@@ -15,7 +15,9 @@ import {
   resolve,
   screenOf,
   takeCrash,
+  withoutLogs,
 } from './machine.js';
+import { installed } from './state.js';
 import { MockStorage } from './storage.js';
 
 export interface MockOptions {
@@ -63,10 +65,9 @@ function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[
       if (takeCrash(await load(), app).log === null) return null;
       return (await storage.change(deviceId, 'take_crash', fence, (before) => takeCrash(before, app))).log;
     },
+    logs: async (app) => installed(await load(), app)?.log ?? [],
     async clearTraces(fence) {
-      await storage.change(deviceId, 'clear_traces', fence, (before) => ({
-        state: before.apps.reduce((state, app) => takeCrash(state, app.package).state, before),
-      }));
+      await storage.change(deviceId, 'clear_traces', fence, (before) => ({ state: withoutLogs(before) }));
     },
     close: async () => {},
   };

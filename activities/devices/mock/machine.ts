@@ -1,12 +1,13 @@
 import { FabricError } from '../../../core/errors.js';
-import type { Screen } from '../../../core/screen/model.js';
+import type { Point, Screen } from '../../../core/screen/model.js';
 import type { Input, InstalledApp } from '../phone.js';
 import { appFor } from './apps/index.js';
 import { focusedLabel, pressKey, swipe, touch } from './gestures.js';
+import { inLandscape, inPortrait, isLandscape } from './rotation.js';
 import { type Dump, editFocused, type Scene, sceneOf } from './scene.js';
 import { freshApp, installed, type MockState } from './state.js';
 import { MAX_APPS, SYSTEM_PACKAGES } from './system-ui.js';
-import { goHome, startApp, stopApp } from './tasks.js';
+import { goHome, logStart, startApp, stopApp } from './tasks.js';
 
 /** The mock phone as pure functions. None of them changes the state that it is given. */
 
@@ -24,7 +25,9 @@ export interface Effect {
 }
 
 export function screenOf(state: MockState, nowMs: number, dumps: readonly Dump[] = []): Screen {
-  return sceneOf(state, nowMs, dumps).screen;
+  const { screen, turnPage } = sceneOf(state, nowMs, dumps);
+  // A captured screen is shown as it was captured.
+  return isLandscape(state.orientation) && !turnPage ? inLandscape(screen) : screen;
 }
 
 export function appsOf(state: MockState): InstalledApp[] {
@@ -41,13 +44,20 @@ export function takeCrash(before: MockState, packageName: string): { state: Mock
   return { state, log };
 }
 
-/** At home, with no app running and no crash to report. Apps keep their data. */
-export function atRest(before: MockState): MockState {
-  const state = structuredClone(before);
+/** With no log and no crash to report. */
+export function withoutLogs(before: MockState): MockState {
+  const { crashDialog: _, ...state } = structuredClone(before);
   for (const app of state.apps) {
-    stopApp(state, app);
     delete app.crashLog;
+    delete app.log;
   }
+  return state;
+}
+
+/** At home and upright, with no app running and nothing logged. Apps keep their data. */
+export function atRest(before: MockState): MockState {
+  const { orientation: _, ...state } = withoutLogs(before);
+  for (const app of state.apps) stopApp(state, app);
   return state;
 }
 
@@ -71,21 +81,31 @@ function uninstall(state: MockState, packageName: string): void {
   state.apps = state.apps.filter((other) => other !== app);
 }
 
-function react(state: MockState, input: MachineInput, scene: () => Scene): string | undefined {
+/** The camera is the only permission that the mock's apps ask for. As on Android, an app that loses one is stopped. */
+function setPermissions(state: MockState, packageName: string, wanted: Record<string, boolean>): void {
+  const [app, grants] = [installed(state, packageName), wanted['android.permission.CAMERA'] ?? wanted.all];
+  if (app && grants) app.permission = 'allowed';
+  if (app?.permission !== 'allowed' || grants !== false) return;
+  stopApp(state, app);
+  app.permission = 'not asked';
+}
+
+function react(state: MockState, input: MachineInput, scene: () => Scene, nowMs: number): string | undefined {
+  const place = (point: Point) => (isLandscape(state.orientation) ? inPortrait(point) : point);
   switch (input.type) {
     case 'tap':
     case 'long_press':
-      return touch(scene(), input.at, input.type === 'long_press');
+      return touch(scene(), place(input.at), input.type === 'long_press');
     case 'double_tap':
-      touch(scene(), input.at, false);
-      return touch(scene(), input.at, false);
+      touch(scene(), place(input.at), false);
+      return touch(scene(), place(input.at), false);
     case 'hide_keyboard':
       delete scene().page?.keyboard;
       return undefined;
     case 'swipe':
-      return swipe(scene(), input.from, input.to, input.durationMs);
+      return swipe(scene(), place(input.from), place(input.to), input.durationMs);
     case 'type': {
-      if (!input.focused) touch(scene(), input.at, false);
+      if (!input.focused) touch(scene(), place(input.at), false);
       const typing = scene();
       const label = focusedLabel(typing);
       editFocused(typing.page, (text) => (input.replace ? '' : text) + input.text);
@@ -100,13 +120,22 @@ function react(state: MockState, input: MachineInput, scene: () => Scene): strin
       if (!app) throw new FabricError('no_launcher_activity', `${input.activity.package} is not installed.`);
       goHome(state);
       startApp(state, app, input.intent);
+      logStart(app, nowMs);
       return undefined;
     }
-    case 'stop': {
+    case 'stop':
+    case 'clear_data': {
       const app = installed(state, input.package);
       if (app) stopApp(state, app);
+      if (app && input.type === 'clear_data') Object.assign(app, freshApp(app.package));
       return undefined;
     }
+    case 'permissions':
+      setPermissions(state, input.package, input.permissions);
+      return undefined;
+    case 'rotate':
+      state.orientation = input.orientation;
+      return undefined;
     case 'install':
       install(state, input.apk.package);
       return undefined;
@@ -119,5 +148,5 @@ function react(state: MockState, input: MachineInput, scene: () => Scene): strin
 /** The phone after one input. Throws a FabricError for an input that the phone refuses. */
 export function apply(before: MockState, input: MachineInput, nowMs: number, dumps: readonly Dump[] = []): Effect {
   const state = structuredClone(before);
-  return { state, label: react(state, input, () => sceneOf(state, nowMs, dumps)) };
+  return { state, label: react(state, input, () => sceneOf(state, nowMs, dumps), nowMs) };
 }

@@ -1,3 +1,5 @@
+import type { LogLine } from '../../../core/app-log.js';
+import type { Orientation } from '../../../core/orientation.js';
 import type { Permission, Values } from './app.js';
 import { appFor, FACTORY_APPS } from './apps/index.js';
 
@@ -9,6 +11,8 @@ export interface MockState {
   front: string[];
   /** The app whose crash dialog is showing. */
   crashDialog?: string;
+  /** Absent in portrait. */
+  orientation?: Orientation;
 }
 
 export interface AppState {
@@ -19,6 +23,8 @@ export interface AppState {
   pages: PageState[];
   /** The log of a crash that has not been reported yet. */
   crashLog?: string;
+  /** The last lines that it has logged in this lease. */
+  log?: LogLine[];
 }
 
 export interface PageState {

@@ -8,6 +8,8 @@ import { type AppState, installed, type MockState, type PageState } from './stat
 
 const MAIN = 'android.intent.action.MAIN';
 const MAX_BACK_STACK = 20;
+const MAX_LOG_LINES = 100;
+const MAX_LOG_LINE_CHARS = 1000;
 
 export function resolve(state: MockState, { package: wanted, intent }: ActivityQuery): Activity | null {
   const candidates = state.apps.filter((app) => wanted === undefined || app.package === wanted);
@@ -58,6 +60,15 @@ export function goHome(state: MockState): void {
   delete state.crashDialog;
 }
 
+function writeLog(app: AppState, atMs: number, level: string, tag: string, text: string): void {
+  const lines = text.split('\n').map((line) => ({ atMs, level, tag, message: line.slice(0, MAX_LOG_LINE_CHARS) }));
+  app.log = [...(app.log ?? []), ...lines].slice(-MAX_LOG_LINES);
+}
+
+export function logStart(app: AppState, nowMs: number): void {
+  writeLog(app, nowMs, 'I', app.pages.at(-1)?.name ?? MAIN_PAGE, 'onResume');
+}
+
 export function contextOf(state: MockState, app: AppState, page: PageState, nowMs: number): Context<unknown> {
   return {
     data: app.data,
@@ -77,6 +88,7 @@ export function contextOf(state: MockState, app: AppState, page: PageState, nowM
     askPermission() {
       if (app.permission !== 'allowed') app.permission = 'asking';
     },
+    log: (message) => writeLog(app, nowMs, 'I', page.name, message),
     crash(cause) {
       stopApp(state, app);
       state.crashDialog = app.package;
@@ -87,6 +99,7 @@ export function contextOf(state: MockState, app: AppState, page: PageState, nowM
         `\tat ${app.package}.${page.name}.onClick(${page.name}.java:42)`,
         '\tat android.view.View.performClick(View.java:7448)',
       ].join('\n');
+      writeLog(app, nowMs, 'E', 'AndroidRuntime', app.crashLog);
     },
   };
 }

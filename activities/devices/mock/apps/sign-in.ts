@@ -5,12 +5,13 @@ export interface Account {
 }
 
 /** Takes any password but an empty one, and keeps none. An app that checks passwords gives its own `submit`. */
-export function signInForm({ data, values, resetForm }: Context<Account>, submit?: () => void): Widget[] {
+export function signInForm({ data, values, resetForm, log }: Context<Account>, submit?: () => void): Widget[] {
   const signIn = () => {
     if (!values.password) {
       values.problem = 'Enter your password';
       return;
     }
+    log(`Signing in as ${values.username ?? 'nobody'}`);
     if (submit) return submit();
     data.signedIn = true;
     resetForm();

@@ -1,0 +1,79 @@
+import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseAllDocuments } from 'yaml';
+
+/** A YAML file as plain data in which every scalar is the text that was written, with the line of each list item. */
+
+export const MAX_FLOW_BYTES = 256 * 1024;
+const MAX_DEPTH = 50;
+const MAX_VALUES = 100_000;
+const MAX_ALIASES = 200;
+
+export class YamlError extends Error {
+  constructor(
+    readonly line: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface YamlFile {
+  documents: { data: unknown; line: number }[];
+  lineOf(list: unknown[], index: number): number;
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === 'object' && value !== null && !Array.isArray(value);
+
+export function readYaml(text: string): YamlFile {
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number) => lineCounter.linePos(offset).line;
+  const itemLines = new Map<unknown[], number[]>();
+  let [values, aliases] = [0, 0];
+
+  // As in Maestro, the last of two equal keys wins.
+  const parsed = parseAllDocuments(text.replace(/\r\n?/g, '\n'), {
+    lineCounter,
+    prettyErrors: false,
+    uniqueKeys: false,
+  });
+  const documents = parsed.map((document) => {
+    const [error] = document.errors;
+    if (error) throw new YamlError(lineAt(error.pos[0]), `This is not valid YAML: ${error.message}`);
+
+    const dataOf = (node: ParsedNode | null | undefined, depth: number, keepsType = false): unknown => {
+      if (!node) return null;
+      const tooMuch = (what: string) => new YamlError(lineAt(node.range[0]), `The file has more than ${what}.`);
+      if (depth > MAX_DEPTH) throw tooMuch(`${MAX_DEPTH} levels of nesting`);
+      if (++values > MAX_VALUES) throw tooMuch(`${MAX_VALUES} values`);
+      if (isAlias(node)) {
+        if (++aliases > MAX_ALIASES) throw tooMuch(`${MAX_ALIASES} uses of aliases`);
+        const anchored = node.resolve(document) as ParsedNode | undefined;
+        if (!anchored) throw new YamlError(lineAt(node.range[0]), 'Text that starts with * must be in quotes.');
+        return dataOf(anchored, depth + 1, keepsType);
+      }
+      if (isScalar(node)) return keepsType || node.value === null ? node.value : node.source;
+      if (isSeq(node)) {
+        const list = node.items.map((item) => dataOf(item, depth + 1));
+        itemLines.set(
+          list,
+          node.items.map((item) => lineAt(item.range[0])),
+        );
+        return list;
+      }
+      const entries = (isMap(node) ? node.items : []).map(({ key, value }): [string, unknown] => {
+        const name = String(dataOf(key, depth + 1));
+        // An app receives its launch arguments as numbers and booleans.
+        return [name, dataOf(value, depth + 1, keepsType || name === 'arguments')];
+      });
+      const merged = entries.flatMap(([name, value]) =>
+        name === '<<' && isRecord(value) ? Object.entries(value) : [],
+      );
+      return Object.fromEntries([...merged, ...entries.filter(([name]) => name !== '<<')]);
+    };
+    return { data: dataOf(document.contents, 0), line: lineAt(document.contents?.range[0] ?? 0) };
+  });
+  return {
+    documents: documents.filter(({ data }) => data !== null),
+    lineOf: (list, index) => itemLines.get(list)?.[index] ?? 1,
+  };
+}
