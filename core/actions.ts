@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import type { Permission } from './caveats.js';
 import { count, packageName, secretName, text } from './fields.js';
+import { flowSelectorSchema, MAX_PATTERN_LENGTH } from './flows/selector.js';
 import { EVERYDAY_KEYS } from './keys.js';
+import { ORIENTATIONS } from './orientation.js';
 import { DEFAULT_WAIT_FOR_OWNER_MS } from './owner-requests.js';
 
 export const MAX_BATCH_STEPS = 50;
@@ -22,8 +24,13 @@ export const selectorSchema = z
     role: text(40).optional(),
     exact: z.boolean().optional().describe('Match whole labels only'),
     nth: count(0, 10_000).optional().describe('Which of several equal matches, from 0'),
+    match: flowSelectorSchema.optional().describe("In place of the rest: a selector in Maestro's form"),
   })
-  .refine((it) => it.text ?? it.contentDesc ?? it.resourceId, 'a selector needs text, contentDesc or resourceId');
+  .refine(
+    (it) => it.text ?? it.contentDesc ?? it.resourceId ?? it.match,
+    'a selector needs text, contentDesc or resourceId',
+  )
+  .refine((it) => !it.match || Object.keys(it).length === 1, 'match takes no other field beside it');
 
 export const pointSchema = z
   .strictObject({ x: coordinate, y: coordinate, of: frame.optional() })
@@ -71,6 +78,13 @@ const onPackage = <Type extends string>(type: Type, description: string) =>
     (it) => (it.package ?? it.target) !== undefined && (it.package ?? it.target) === (it.target ?? it.package),
     { path: ['package'], message: 'name one package, such as com.example.notes' },
   );
+
+const NOT_A_POINT: [(it: { target?: Target }) => boolean, { path: string[]; message: string }] = [
+  ({ target }) => !(typeof target === 'object' && 'x' in target),
+  { path: ['target'], message: 'a point is always there: give a ref or a selector' },
+];
+
+export const ASSERTION_KINDS = ['equals', 'matches', 'checked', 'enabled', 'visible'] as const;
 
 const ON_SCREEN = {
   needs: [],
@@ -122,6 +136,7 @@ export const ACTIONS = {
       from: position.optional(),
       to: position.optional(),
       of: frame.optional(),
+      duration: count(1, 10_000).optional().describe('Milliseconds. Default 200'),
     }).refine((it) => (it.direction ? !(it.from || it.to || it.of) : it.from && it.to && it.target === undefined), {
       path: ['direction'],
       message: 'give direction (and optionally target), or from and to (and optionally of)',
@@ -155,11 +170,25 @@ export const ACTIONS = {
         path: ['text'],
         message: 'give either text or target',
       })
-      .refine((it) => !(typeof it.target === 'object' && 'x' in it.target), {
-        path: ['target'],
-        message: 'a point is always there: give a ref or a selector',
-      }),
+      .refine(...NOT_A_POINT),
     { ...READING, long: true, argument: 'text' },
+  ),
+  assert: defineAction(
+    fields('assert', 'Check one thing about a target', {
+      target: targetSchema,
+      equals: text(10_000).optional(),
+      matches: text(MAX_PATTERN_LENGTH).optional().describe('A regular expression for the whole text'),
+      checked: z.boolean().optional(),
+      enabled: z.boolean().optional(),
+      visible: z.boolean().optional(),
+      timeout: count(0, MAX_WAIT_MS).optional().describe('Milliseconds. Default: 0 for assert, 10000 for wait'),
+    })
+      .refine((it) => ASSERTION_KINDS.filter((kind) => it[kind] !== undefined).length === 1, {
+        path: ['equals'],
+        message: `give one of ${ASSERTION_KINDS.join(', ')}`,
+      })
+      .refine(...NOT_A_POINT),
+    { ...READING, long: (it) => Boolean(it.timeout), argument: 'target' },
   ),
   open_url: defineAction(
     fields('open_url', 'Open a URL in the app that handles it', { url: uri, package: packageName.optional() }),
@@ -177,6 +206,31 @@ export const ACTIONS = {
     }),
     { ...ON_PHONE, needs: ['phone.intent'], argument: 'action' },
   ),
+  rotate: defineAction(fields('rotate', 'Turn the display', { orientation: z.enum(ORIENTATIONS) }), {
+    ...ON_SCREEN,
+    needs: ['phone.device'],
+    argument: 'orientation',
+  }),
+  clear_data: defineAction(onPackage('clear_data', "Erase an app's data"), {
+    ...ON_PHONE,
+    needs: ['phone.device'],
+    argument: 'package',
+  }),
+  permissions: defineAction(
+    fields('permissions', "Grant or revoke an app's runtime permissions", {
+      package: packageName,
+      permissions: z
+        .record(packageName, z.boolean())
+        .refine((it) => Object.keys(it).length <= 50, 'at most 50 permissions')
+        .describe('Such as {"all": true, "android.permission.CAMERA": false}'),
+    }),
+    { ...ON_PHONE, needs: ['phone.device', 'phone.grant'], argument: 'package' },
+  ),
+  logs: defineAction(onPackage('logs', "Read an app's log"), {
+    ...READING,
+    needs: ['phone.device'],
+    argument: 'package',
+  }),
   ask: defineAction(
     fields('ask', 'Ask the owner a question, or to take over the phone', {
       message: text(2000).min(1),

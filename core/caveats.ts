@@ -10,6 +10,7 @@ export const PERMISSIONS = [
   'phone.install',
   'phone.intent',
   'phone.grant',
+  'phone.device',
   'authz.delegate',
   'platform.admin',
 ] as const;

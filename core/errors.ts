@@ -19,6 +19,7 @@ export const ERROR_STATUS = {
   not_found: 404,
   WaitTimeout: 408,
   SelectorAmbiguous: 409,
+  AssertionFailed: 409,
   idempotency_conflict: 409,
   partly_done: 409,
   approval_pending: 409,

@@ -30,7 +30,7 @@ export function traitsOf(task: Task) {
 }
 
 /** These ask only what is in front, which is far cheaper than the tree. */
-const NEED_NO_TREE: string[] = ['apps', 'back', 'hide_keyboard', 'key'];
+const NEED_NO_TREE: string[] = ['apps', 'back', 'hide_keyboard', 'key', 'logs', 'rotate'];
 
 /** Whether a task begins by reading the screen's tree. */
 export function readsFirst(task: Task | undefined): boolean {

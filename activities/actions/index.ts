@@ -1,13 +1,17 @@
 import type { Task, TaskOf } from '../../core/plan.js';
 import type { ActionModule } from './action.js';
+import { appState } from './app-state.js';
 import { apps } from './apps.js';
 import { ask } from './ask.js';
+import { assert } from './assert.js';
 import { handback } from './handback.js';
 import { install } from './install.js';
 import { intent, openUrl } from './intent.js';
 import { key } from './key.js';
 import { launch } from './launch.js';
+import { logs } from './logs.js';
 import { observe } from './observe.js';
+import { rotate } from './rotate.js';
 import { scroll } from './scroll.js';
 import { start } from './start.js';
 import { stop } from './stop.js';
@@ -20,16 +24,21 @@ import { wait } from './wait.js';
 export const MODULES: { [Type in Task['type']]: ActionModule<TaskOf<Type>, unknown> } = {
   apps,
   ask,
+  assert,
   back: key,
+  clear_data: appState,
   handback,
   home: key,
   install,
   intent,
   key,
   launch,
+  logs,
   long_press: tap,
   observe,
   open_url: openUrl,
+  permissions: appState,
+  rotate,
   scroll,
   start,
   stop,

@@ -41,7 +41,9 @@ async function prepareStart(context: StepContext, intent: Intent, app?: string):
     const message = `A ${scheme} address could reach an app outside this lease. Use another kind.`;
     throw new Denial('app_not_allowed', scheme, message);
   }
-  const activity = await phone.resolve({ intent, package: app });
+  // A launcher activity seldom answers to a bare MAIN, and this is how an app is launched with extras.
+  const launches = app && intent.action === 'android.intent.action.MAIN' && !intent.data;
+  const activity = await phone.resolve(launches ? { package: app } : { intent, package: app });
   if (!activity) {
     const message = 'No single app handles that. Name one in "package", or check the address.';
     throw new FabricError('no_launcher_activity', message);

@@ -7,14 +7,14 @@ import { refuseTouchOnHidden } from '../confinement/guard-hidden-fields.js';
 import { performInput } from '../confinement/perform-input.js';
 import type { ActionModule } from './action.js';
 
-const durationMs = 200;
+const DEFAULT_DURATION_MS = 200;
 const SYSTEM_UI = 'com.android.systemui';
 
 const pointOf = (position: Point | [number, number]): Point =>
   Array.isArray(position) ? { x: position[0], y: position[1] } : position;
 
 export const swipe: ActionModule<ActionOf<'swipe'>> = {
-  async prepare(context, { direction, target, from, to, of }) {
+  async prepare(context, { direction, target, from, to, of, duration: durationMs = DEFAULT_DURATION_MS }) {
     context.draft.detail = direction ?? null;
     const { screen, found } = await findTarget(context, from ? { ...pointOf(from), of } : target, 'swipe');
     const { layout, foreground: before } = screen;

@@ -7,7 +7,7 @@ import { refuseTouchOnHidden } from './guard-hidden-fields.js';
 import { readScreen } from './read-screen.js';
 
 // An id of this form was compiled into the app, so it cannot hold typed text.
-const COMPILED_ID = /^[\w.]+:id\/\w+$/;
+export const COMPILED_ID = /^[\w.]+:id\/\w+$/;
 
 /** Reads the screen, finds the target on it, and declares which app the input would reach. */
 export async function findTarget(context: StepContext, target: Target | undefined, purpose: Purpose) {

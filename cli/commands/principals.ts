@@ -27,7 +27,7 @@ export function registerPrincipals(program: Command): void {
   subcommand(principals, 'set <id>', 'Create, clamp or suspend a principal; what is left out stays as it is')
     .option(
       '--permissions <list>',
-      "replaces them all ('' for none): phone.use, phone.persist, phone.install, phone.intent, phone.grant, authz.delegate, platform.admin",
+      "replaces them all ('' for none): phone.use, phone.persist, phone.install, phone.intent, phone.grant, phone.device, authz.delegate, platform.admin",
       list,
     )
     .option('--suspend', 'refuse the principal, and every token that it issued or holds')

@@ -21,7 +21,11 @@ function withGrantOptions(command: Command, isRoot: boolean): Command {
     .option('--max-sessions <n>', 'phones held at once', whole)
     .option('--devices <list>', 'ids, kinds or labels of the phones that it may lease', list)
     .option('--no-screenshot', 'no pixels and no points, only the text screen')
-    .option('--permissions <list>', 'besides phone.use: phone.persist, phone.install, phone.intent, phone.grant', list)
+    .option(
+      '--permissions <list>',
+      'besides phone.use: phone.persist, phone.install, phone.intent, phone.grant, phone.device',
+      list,
+    )
     .addOption(
       new Option('--mcp-config [transport]', "print an MCP client's config").choices(['stdio', 'http']).preset('stdio'),
     )

@@ -112,6 +112,16 @@ export const stepResult = z.object({
   budget_remaining: whole,
   actions_remaining: whole.nullable(),
   answer: z.string().optional().describe("For an ask: the owner's answer"),
+  found: z
+    .object({
+      text: z.string().nullable().describe('Null for hidden text'),
+      bounds: z.array(z.number()),
+      enabled: z.boolean(),
+      checked: z.boolean().optional(),
+    })
+    .optional()
+    .describe('For an assert: what was there'),
+  log: z.string().optional().describe("For logs: the app's newest lines"),
 });
 
 const screenshot = z.object({ mime_type: z.string(), data: z.string(), width: whole, height: whole });

@@ -1,6 +1,6 @@
 import { areaOf, heightOf, widthOf } from '../screen/geometry.js';
 import { closest, type PlacedNode } from '../screen/placed-nodes.js';
-import { isInSight, type ScreenIndex } from '../screen/screen-index.js';
+import type { ScreenIndex } from '../screen/screen-index.js';
 import { wholeTextMatchers } from './pattern.js';
 import type { FlowSelector } from './selector.js';
 
@@ -15,10 +15,10 @@ const SIDES = [
   ['rightOf', 'left', 1],
 ] as const;
 
-/** The matches that are in sight. A command acts on the first. */
+/** A command acts on the first match that is in sight. */
 export function matchFlowSelector({ nodes }: ScreenIndex, selector: FlowSelector): PlacedNode[] {
   const onScreen = nodes.filter(({ rect }) => areaOf(rect) > 0);
-  return select(onScreen, selector, wholeTextMatchers()).filter(isInSight);
+  return select(onScreen, selector, wholeTextMatchers());
 }
 
 function select(nodes: PlacedNode[], selector: FlowSelector, matcherOf: ReturnType<typeof wholeTextMatchers>) {

@@ -30,8 +30,10 @@ export const MAX_PATTERN_LENGTH = 1000;
 const MAX_SELECTORS = 16;
 
 /** One optional field of the same kind under each name. */
-export const optionalFields = <const Name extends string, Schema extends z.ZodType>(names: readonly Name[], schema: Schema) =>
-  Object.fromEntries(names.map((name) => [name, schema.optional()])) as Record<Name, z.ZodOptional<Schema>>;
+export const optionalFields = <const Name extends string, Schema extends z.ZodType>(
+  names: readonly Name[],
+  schema: Schema,
+) => Object.fromEntries(names.map((name) => [name, schema.optional()])) as Record<Name, z.ZodOptional<Schema>>;
 
 const nested: z.ZodType<FlowSelector, FlowSelector> = z.lazy(() =>
   z

@@ -1,5 +1,6 @@
 import type { Selector } from '../actions.js';
 import { FabricError } from '../errors.js';
+import { matchFlowSelector } from '../flows/match.js';
 import { isElement, isPlainText, labelsOf, lineOf, prefer } from './elements.js';
 import { fold, shorten, shortId } from './labels.js';
 import { isWithin, type PlacedNode, subtree } from './placed-nodes.js';
@@ -13,7 +14,10 @@ const MAX_QUOTED_LENGTH = 80;
 
 /** The one match that the selector means. Among equals, those that are in sight and that `suits` passes go first. */
 export function choose(screen: ScreenIndex, selector: Selector, suits: (placed: PlacedNode) => unknown): PlacedNode {
-  const inSight = prefer(matchSelector(screen, selector), (match) => isInSight(lineOf(match) ?? match));
+  const all = selector.match
+    ? prefer(matchFlowSelector(screen, selector.match), isInSight).slice(0, 1)
+    : matchSelector(screen, selector);
+  const inSight = prefer(all, (match) => isInSight(lineOf(match) ?? match));
   // A dialog's title and its button often say the same, and only one of them can be meant.
   const matches = prefer(inSight, (match) => suits(lineOf(match) ?? match));
   const match = matches[selector.nth ?? 0];
@@ -74,12 +78,12 @@ function cardOf({ elements }: ScreenIndex, placed: PlacedNode, rivals: PlacedNod
 
 /** The visible labels, or ids, that share the most pairs of letters with what was asked for. */
 function nearestLabels({ nodes, elements }: ScreenIndex, selector: Selector): string[] {
-  const query = selector.text ?? selector.contentDesc;
+  const query = selector.text ?? selector.contentDesc ?? selector.match?.text;
   const known =
     query === undefined
       ? nodes.filter(isInSight).map(({ node }) => shortId(node.resourceId ?? ''))
       : elements.filter(isInSight).flatMap((element) => element.labels);
-  const wanted = pairsOf(query ?? shortId(selector.resourceId ?? ''));
+  const wanted = pairsOf(query ?? shortId(selector.resourceId ?? selector.match?.id ?? ''));
   return [...new Set(known.filter(Boolean).map((label) => shorten(label, MAX_QUOTED_LENGTH)))]
     .map((label) => {
       const pairs = pairsOf(label);

@@ -1,5 +1,6 @@
 import type { PointTarget, Selector, Target } from '../actions.js';
 import { FabricError } from '../errors.js';
+import { matchFlowSelector } from '../flows/match.js';
 import { choose } from './choose.js';
 import type { PlacedNode } from './placed-nodes.js';
 import { findAgain, type RefTable } from './refs.js';
@@ -39,6 +40,7 @@ export function isNamedInSight(screen: ScreenIndex, target: NamedTarget, refs: R
   const ref = refOf(target);
   if (ref === undefined) {
     const selector = selectorOf(screen, target);
+    if (selector.match) return matchFlowSelector(screen, selector.match).some(isInSight);
     return matchSelector({ nodes: screen.nodes.filter(isInSight) }, selector).length > (selector.nth ?? 0);
   }
   const identity = identityOf(ref, refs);
