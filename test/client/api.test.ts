@@ -4,7 +4,7 @@ import { Validator } from '@seriousme/openapi-schema-validator';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { httpTransport, PhoneFabric, type Transport } from '../../client/index.js';
+import { finishTakeover, httpTransport, openOwnPhone, PhoneFabric, type Transport } from '../../client/index.js';
 import { API_PREFIX, ROUTES } from '../../core/api/routes.js';
 import { buildApk } from '../support/apk.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
@@ -48,6 +48,29 @@ function checkedTransport() {
     return reply;
   };
   return { transport, mismatches, succeeded, ajv };
+}
+
+/** An owner stores a secret, approves, answers, denies, takes over and reads a recording. */
+async function playOwnersPart(owner: PhoneFabric) {
+  await owner.putSecret('pin', { value: '4711', apps: [COUNTER] });
+  expect((await owner.listSecrets()).secrets).toMatchObject([{ name: 'pin', field: 'password' }]);
+  expect(await owner.removeSecret('pin')).toEqual({ secrets: [] });
+
+  const caveats = { phone_allowed_apps: [COUNTER], phone_confirm: [{ app: COUNTER }], phone_record: 'text' as const };
+  const minted = await owner.mint({ subject: 'bot', permissions: ['phone.use'], caveats, budget: 100 });
+  const phone = await owner.as(minted).start({ launch: COUNTER });
+  const held = async (action) =>
+    (await phone.act({ ...action, wait_for_owner: 0 }).catch((it) => it)).details.request_id;
+  await owner.approve((await owner.getRequest(await held(INCREMENT))).id);
+  const { seq } = await phone.act(INCREMENT);
+  expect((await owner.stepScreen(phone.id, { seq })).target).toBe('Increment');
+  await owner.answer(await held({ type: 'ask', message: 'Again?' }), { text: 'No' });
+  await owner.deny(await held(INCREMENT));
+  const requests = await collected(owner.each('listRequests', { limit: 2 }));
+  expect(requests.map(({ status }) => status)).toEqual(['denied', 'answered', 'used']);
+  await owner.takeover(phone.id);
+  expect(await finishTakeover(owner, phone.id)).toMatchObject({ status: 'active', taken_over_at: null });
+  await phone.end();
 }
 
 test('/openapi.json is valid OpenAPI 3.1, and as strict about requests as the API', async () => {
@@ -109,6 +132,8 @@ test('the client reaches every route, and each real answer matches the document'
   await admin.reclean(device.id);
   await admin.unenrol(device.id);
 
+  await playOwnersPart(owner);
+
   expect(mismatches).toEqual([]);
   expect(Object.keys(ROUTES).filter((name) => !succeeded.has(name))).toEqual([]);
 });
@@ -127,4 +152,16 @@ test('when every first answer is lost on the way back, one phone is leased and e
   expect((await phone.batch([INCREMENT], { observe: 'text' })).observation?.tree).toMatch(/Count: 2/);
   expect(keysSeen.size).toBe(3);
   expect((await new PhoneFabric({ url: fabric.url, jwt, token }).mine()).sessions).toHaveLength(1);
+});
+
+test('an owner opens their own phone, finds it as they left it, and leaves no live token', async () => {
+  const owner = new PhoneFabric({ url: fabric.url, jwt: (await fabric.owner()).jwt });
+  for (const count of [1, 2]) {
+    const { id } = await openOwnPhone(owner);
+    const steps = [{ type: 'launch', package: COUNTER } as const, INCREMENT];
+    expect((await owner.batch(id, { steps, observe: 'text' })).observation?.tree).toContain(`Count: ${count}`);
+    expect((await finishTakeover(owner, id)).status).toBe('ended');
+  }
+  await expect(openOwnPhone(owner, { device: 'no-such-phone' })).rejects.toMatchObject({ code: 'forbidden' });
+  expect((await owner.listTokens()).tokens.map(({ status }) => status)).toEqual(['revoked', 'revoked', 'revoked']);
 });

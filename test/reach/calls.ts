@@ -1,7 +1,7 @@
 import { API_PREFIX, ROUTES, type Route, type RouteName } from '../../core/api/routes.js';
 import { buildApk } from '../support/apk.js';
 import type { Fabric } from '../support/fabric.js';
-import type { Credential, Kind, Thing, World } from './world.js';
+import { type Credential, type Kind, RECORDED_SEQ, SECRET_VALUE, type Thing, type World } from './world.js';
 
 /** Turns the route table into calls. A new route is called as it is, or throws here until it is described. */
 
@@ -18,6 +18,8 @@ const KINDS: Record<string, Kind> = {
   sessions: 'session',
   devices: 'device',
   principals: 'principal',
+  requests: 'request',
+  secrets: 'secret',
 };
 
 /** Inputs for the routes that need one, and filters that name other people's things. Any other route gets `{}`. */
@@ -43,6 +45,10 @@ function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteN
     batch: [{ steps: [{ type: 'home' }] }],
     mine: sessionFilters,
     listSessions: sessionFilters,
+    listRequests: [{}, { session: ids('session')[0] }, ...ids('principal').map((owner) => ({ owner }))],
+    answer: [{ text: 'Yes' }],
+    stepScreen: [{ seq: RECORDED_SEQ }],
+    putSecret: [{ value: SECRET_VALUE, apps: ['org.example.other'] }],
     putPrincipal: [{ permissions: [] }],
     setWebhook: [{ url: webhookUrl }],
     kill: [{ revoke: true }],
@@ -81,8 +87,9 @@ const APK = buildApk('org.example.fresh');
 
 export function send(fabric: Fabric, credential: Credential, { route, input, target }: Attempt) {
   const { jwt, token } = credential;
-  const path = route.path.replace('{id}', encodeURIComponent(target?.id ?? ''));
+  const { seq, ...query } = input as Record<string, string>;
+  const path = route.path.replace('{id}', encodeURIComponent(target?.id ?? '')).replace('{seq}', seq);
   if (route.stream === 'events') return readEvents(fabric.url + API_PREFIX + path, credential);
-  if (route.method === 'GET') return fabric.http('GET', `${path}?${new URLSearchParams({ ...input })}`, { jwt, token });
+  if (route.method === 'GET') return fabric.http('GET', `${path}?${new URLSearchParams(query)}`, { jwt, token });
   return fabric.http(route.method, path, { jwt, token, body: route.stream === 'apk' ? APK : input });
 }
