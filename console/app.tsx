@@ -1,6 +1,5 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import { messageOf } from '../core/errors.js';
-import { connect, isSignedOut } from './lib/api.js';
+import { connect, explain, isSignedOut } from './lib/api.js';
 import { useJwt } from './lib/credential.js';
 import { useLive } from './lib/live.js';
 import { SignIn } from './pages/sign-in.js';
@@ -22,7 +21,7 @@ function SignedIn({ jwt, signOut }: { jwt: string; signOut(reason?: string): voi
   const caller = useLive('me', 2000, () => api.me());
 
   useEffect(() => {
-    if (isSignedOut(caller.error)) signOut(messageOf(caller.error));
+    if (isSignedOut(caller.error)) signOut(explain(caller.error));
   }, [caller, signOut]);
 
   if (caller.data) return <Shell api={api} me={caller.data} problem={caller.error} signOut={() => signOut()} />;

@@ -1,6 +1,9 @@
 import { useEffect, useRef } from 'preact/hooks';
 import { useConsole } from './lib/context.js';
 import { plural } from './lib/format.js';
+import { REASON } from './ui/confirm.js';
+
+const TAKES_LETTERS = 'input:not([type=checkbox], [type=radio]), textarea';
 
 export function HaltButton() {
   const { api, confirm } = useConsole();
@@ -8,10 +11,9 @@ export function HaltButton() {
 
   useEffect(() => {
     const onKey = (event: KeyboardEvent) => {
-      const busyElsewhere = (event.target as Element).closest('input, dialog');
+      const typing = (event.target as Element).closest(TAKES_LETTERS);
       const otherModifier = event.ctrlKey || event.metaKey || event.altKey;
-      if (event.shiftKey && event.key.toUpperCase() === 'H' && !otherModifier && !busyElsewhere)
-        button.current?.click();
+      if (event.shiftKey && event.key.toUpperCase() === 'H' && !otherModifier && !typing) button.current?.click();
     };
     addEventListener('keydown', onKey);
     return () => removeEventListener('keydown', onKey);
@@ -22,7 +24,7 @@ export function HaltButton() {
       title: 'Halt the fabric?',
       body: 'Every active session is killed at once, whoever owns it. Tokens stay valid.',
       option: { label: 'Refuse new sessions until an admin resumes', checked: true },
-      asksReason: true,
+      asks: REASON,
       verb: 'Halt',
       async action(pause, reason) {
         const { sessions_ended } = await api.halt({ pause, reason });
@@ -49,7 +51,7 @@ export function FabricBanners() {
   const { api, me, isAdmin, perform } = useConsole();
   const { enabled, paused, mode } = me.fabric;
   const resume = () =>
-    perform(async () => {
+    perform('Resume', async () => {
       await api.resume();
       return 'Resumed. Agents can start sessions again.';
     });

@@ -10,5 +10,6 @@ import './styles/lists.css';
 import './styles/tokens.css';
 import './styles/session.css';
 import './styles/drawing.css';
+import './styles/owner.css';
 
 render(<App />, document.body);

@@ -2,19 +2,14 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import type { PhoneFabric } from '../client/index.js';
 import type { OutputOf } from '../core/api/routes.js';
 import { FabricBanners, HaltButton } from './fabric.js';
-import { type Address, href, useAddress } from './lib/address.js';
+import { href, useAddress } from './lib/address.js';
 import { explain } from './lib/api.js';
-import { ConsoleContext } from './lib/context.js';
-import { refreshAll } from './lib/live.js';
-import { AuthorityPage } from './pages/authority.js';
-import { KeptPhonesPage, PoolPage } from './pages/phones.js';
-import { SessionPage } from './sessions/detail.js';
-import { SessionsPage } from './sessions/list.js';
-import { TokensPage } from './tokens/tree.js';
+import { ConsoleContext, type DialogComponent } from './lib/context.js';
+import { Page } from './pages/index.js';
+import { useWaiting } from './requests/waiting.js';
 import { Brand } from './ui/brand.js';
 import { Confirm, type Question } from './ui/confirm.js';
-
-const NOTICE_MS = 6000;
+import { useOutcomes } from './ui/outcomes.js';
 
 interface ShellProps {
   api: PhoneFabric;
@@ -28,14 +23,18 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
   const address = useAddress();
   const main = useRef<HTMLElement>(null);
   const [question, setQuestion] = useState<Question>();
-  const [notice, setNotice] = useState<{ text: string; failed?: true }>();
+  const [dialog, setDialog] = useState<{ Content: DialogComponent }>();
+  const { track, banners, toast } = useOutcomes();
+  const waiting = useWaiting(api, me.id);
   const isAdmin = me.permissions.includes('platform.admin');
-  const pages = { sessions: 'Sessions', tokens: 'Tokens', phones: isAdmin ? 'Pool' : 'Phones', authority: 'Authority' };
-
-  useEffect(() => {
-    const timer = setTimeout(() => setNotice(undefined), NOTICE_MS);
-    return () => clearTimeout(timer);
-  }, [notice]);
+  const pages = {
+    sessions: 'Sessions',
+    requests: 'Requests',
+    tokens: 'Tokens',
+    secrets: 'Secrets',
+    phones: isAdmin ? 'Pool' : 'Phones',
+    authority: 'Authority',
+  };
 
   // A link that was followed has left the page, and the keyboard's place with it.
   const place = `${address.page}/${address.id}`;
@@ -47,17 +46,17 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
     scrollTo(0, 0);
   }, [place]);
 
-  const announce = (text: string) => {
-    setNotice({ text });
-    refreshAll();
-  };
   // A slow answer to an earlier question must not close a later one.
   const dismiss = () => setQuestion((open) => (open === question ? undefined : open));
-  const perform = (action: () => Promise<string>) =>
-    action().then(announce, (error) => setNotice({ text: explain(error), failed: true }));
+  const context = {
+    ...{ api, me, isAdmin, waiting },
+    confirm: (next: Question) => setQuestion((open) => open ?? next),
+    show: (Content: DialogComponent) => setDialog({ Content }),
+    perform: (name: string, action: () => Promise<string>) => track(name, action).catch(() => {}),
+  };
 
   return (
-    <ConsoleContext.Provider value={{ api, me, isAdmin, confirm: setQuestion, perform }}>
+    <ConsoleContext.Provider value={context}>
       <button type="button" class="skip" onClick={() => main.current?.focus()}>
         Skip to content
       </button>
@@ -68,6 +67,7 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
             {Object.entries(pages).map(([page, name]) => (
               <a key={page} href={href(page)} aria-current={page === address.page ? 'page' : undefined}>
                 {name}
+                {page === 'requests' && waiting > 0 && <span class="count">{waiting > 99 ? '99+' : waiting}</span>}
               </a>
             ))}
           </nav>
@@ -89,19 +89,14 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
           </p>
         )}
         <FabricBanners />
+        {banners}
       </div>
       <main ref={main} tabIndex={-1} class={problem === undefined ? '' : 'stale'}>
-        <Page address={address} isAdmin={isAdmin} />
+        <Page address={address} />
       </main>
-      {question && <Confirm question={question} onDone={announce} onClose={dismiss} />}
-      <div role="status">{notice && <p class={notice.failed ? 'toast bad' : 'toast'}>{notice.text}</p>}</div>
+      {dialog && <dialog.Content onClose={() => setDialog(undefined)} />}
+      {question && <Confirm question={question} track={track} onClose={dismiss} />}
+      {toast}
     </ConsoleContext.Provider>
   );
-}
-
-function Page({ address: { page, id, query }, isAdmin }: { address: Address; isAdmin: boolean }) {
-  if (page === 'tokens') return <TokensPage id={id} query={query} />;
-  if (page === 'phones') return isAdmin ? <PoolPage query={query} /> : <KeptPhonesPage />;
-  if (page === 'authority') return <AuthorityPage />;
-  return id ? <SessionPage key={id} id={id} /> : <SessionsPage query={query} />;
 }

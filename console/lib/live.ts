@@ -2,12 +2,12 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 
 const refreshers = new Set<() => void>();
 
-/** Reloads everything on the page now, after a change. */
+/** Reloads everything on the page now, after a change. It does so even in a hidden tab, whose title has a count. */
 export function refreshAll(): void {
   for (const refresh of refreshers) refresh();
 }
 
-document.addEventListener('visibilitychange', refreshAll);
+document.addEventListener('visibilitychange', () => document.hidden || refreshAll());
 
 export interface Live<Data> {
   /** The latest good answer. It stays while later loads fail. */
@@ -29,7 +29,6 @@ export function useLive<Data>(key: string, everyMs: number, load: (previous?: Da
     async function refresh() {
       clearTimeout(timer);
       const thisRound = ++round;
-      if (document.hidden) return;
       const result: Live<Data> = await latestLoad.current(data).then(
         (loaded) => ({ data: loaded }),
         (error) => ({ data, error }),
@@ -38,7 +37,7 @@ export function useLive<Data>(key: string, everyMs: number, load: (previous?: Da
       if (thisRound !== round) return;
       data = result.data;
       setState({ key, ...result });
-      timer = setTimeout(refresh, everyMs);
+      timer = setTimeout(() => document.hidden || refresh(), everyMs);
     }
 
     refreshers.add(refresh);

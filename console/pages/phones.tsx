@@ -4,6 +4,7 @@ import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { number, shortId } from '../lib/format.js';
 import { useLive } from '../lib/live.js';
+import { OpenPhoneButton } from '../takeover/page.js';
 import { Facts, Status } from '../ui/figures.js';
 import { Empty, Loaded } from '../ui/loaded.js';
 import { Filters, Heading } from '../ui/page.js';
@@ -21,7 +22,9 @@ export function PoolPage({ query }: { query: Query }) {
       <Heading
         title="Pool"
         about={`Every phone in the fabric. Backend: ${me.fabric.backend}. Mode: ${me.fabric.mode}.`}
-      />
+      >
+        <OpenPhoneButton />
+      </Heading>
       <Loaded live={pool}>
         {(data) => (
           <>
@@ -44,10 +47,15 @@ export function KeptPhonesPage() {
   const kept = useLive('kept', EVERY_MS, () => api.keptDevices());
   return (
     <>
-      <Heading title="Your phones" about="Phones that keep their apps and sign-ins for you between sessions." />
+      <Heading title="Your phones" about="Phones that keep their apps and sign-ins for you between sessions.">
+        <OpenPhoneButton />
+      </Heading>
       <Loaded live={kept}>
         {({ devices }) => (
-          <Phones phones={devices} whenNone="One is kept for you once your agent starts a persistent session." />
+          <Phones
+            phones={devices}
+            whenNone="One is kept for you once you open it, or your agent starts a persistent session."
+          />
         )}
       </Loaded>
     </>
@@ -115,11 +123,11 @@ function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
 }
 
 function PhoneAction({ phone }: { phone: Device }) {
-  const { api, isAdmin, confirm, perform } = useConsole();
+  const { api, me, isAdmin, confirm, perform } = useConsole();
   const { id } = phone;
 
   const reclean = () =>
-    perform(async () => {
+    perform(`Clean ${id} again`, async () => {
       await api.reclean(id);
       return `Cleaning ${id} again.`;
     });
@@ -142,9 +150,13 @@ function PhoneAction({ phone }: { phone: Device }) {
       </button>
     );
   }
-  return phone.kept_for && !phone.session_id ? (
-    <button type="button" class="danger" onClick={giveUp}>
-      Give up
-    </button>
-  ) : null;
+  if (!phone.kept_for || phone.session_id) return null;
+  return (
+    <span class="actions">
+      {phone.kept_for === me.id && <OpenPhoneButton device={id} />}
+      <button type="button" class="danger" onClick={giveUp}>
+        Give up
+      </button>
+    </span>
+  );
 }

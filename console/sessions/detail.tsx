@@ -1,21 +1,23 @@
 import { useRef } from 'preact/hooks';
-import type { Session } from '../../core/api/resources.js';
-import { href } from '../lib/address.js';
+import type { LastScreen, Session } from '../../core/api/resources.js';
+import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
-import { moment, shortId } from '../lib/format.js';
+import { clock, moment, shortId } from '../lib/format.js';
 import { refreshAll, useLive } from '../lib/live.js';
+import { Handset } from '../screen/handset.js';
+import { TakeOverButton } from '../takeover/page.js';
 import { appsOf } from '../tokens/grant.js';
 import { Facts, Status } from '../ui/figures.js';
-import { Loaded } from '../ui/loaded.js';
+import { Empty, Loaded } from '../ui/loaded.js';
 import { Heading } from '../ui/page.js';
-import { ScreenDrawing } from './drawing.js';
 import { type Followed, follow } from './follow.js';
 import { ALLOWANCES, StopButton, WHY_ENDED } from './parts.js';
+import { StepDialog } from './step.js';
 import { Trace } from './trace.js';
 
 const ROWS_AT_A_TIME = 200;
 
-export function SessionPage({ id }: { id: string }) {
+export function SessionPage({ id, query }: { id: string; query: Query }) {
   const { api } = useConsole();
   const maxRows = useRef(ROWS_AT_A_TIME);
   const live = useLive<Followed>(id, 1000, (previous) => follow(api, id, maxRows.current, previous));
@@ -29,13 +31,25 @@ export function SessionPage({ id }: { id: string }) {
       {({ session, rows, screen }) => (
         <>
           <SessionHeading session={session} />
+          {session.pending_request_id && (
+            <p class="note info">
+              <strong>The agent is waiting for its owner.</strong>{' '}
+              <a href={href(`requests/${session.pending_request_id}`)}>Open the request</a>
+            </p>
+          )}
+          {session.taken_over_at && (
+            <p class="note info">
+              <strong>Its owner has the phone,</strong> since {clock(session.taken_over_at)}.
+            </p>
+          )}
           <div class="session">
             <div class="stack">
               <Lease session={session} />
-              <Trace rows={rows} onEarlier={showEarlier} />
+              <Trace session={session} rows={rows} onEarlier={showEarlier} />
             </div>
-            <ScreenDrawing screen={screen} />
+            <LatestScreen screen={screen} />
           </div>
+          {query.screen && <StepDialog session={session} query={query} />}
         </>
       )}
     </Loaded>
@@ -70,6 +84,7 @@ function SessionHeading({ session }: { session: Session }) {
           Open in Temporal ↗
         </a>
       )}
+      {session.status === 'active' && <TakeOverButton sessionId={session.id} owner={session.owner} />}
       <StopButton session={session} />
     </Heading>
   );
@@ -95,5 +110,25 @@ function Lease({ session }: { session: Session }) {
         }}
       />
     </>
+  );
+}
+
+function LatestScreen({ screen }: { screen: LastScreen | null }) {
+  return (
+    <section class="card last-screen" aria-label="Last screen seen">
+      <header>
+        <h2>Last screen seen</h2>
+        {screen && (
+          <small>
+            Step {screen.seq} · {clock(screen.at)}
+          </small>
+        )}
+      </header>
+      {screen ? (
+        <Handset screen={screen} />
+      ) : (
+        <Empty title="No screen">The agent has not looked, or what it saw is no longer kept.</Empty>
+      )}
+    </section>
   );
 }

@@ -3,6 +3,7 @@ import { formatDuration } from '../../core/duration.js';
 import type { EndReason } from '../../core/lifecycle.js';
 import { useConsole } from '../lib/context.js';
 import { number, plural, secondsBetween, shortId } from '../lib/format.js';
+import { REASON } from '../ui/confirm.js';
 import { Countdown, Gauge } from '../ui/figures.js';
 
 export const WHY_ENDED: Record<EndReason, string> = {
@@ -53,7 +54,7 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
       title: `Kill session ${shortId(id)}?`,
       body,
       option: { label: 'Also revoke its token, and those derived from it', checked: false },
-      asksReason: true,
+      asks: REASON,
       verb: 'Kill',
       async action(revoke, reason) {
         const { sessions_ended, tokens_revoked } = await api.kill(id, { revoke, reason });
@@ -65,7 +66,7 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
     confirm({
       title: `End session ${shortId(id)}?`,
       body,
-      asksReason: true,
+      asks: REASON,
       verb: 'End',
       async action(_, reason) {
         await api.end(id, { reason });

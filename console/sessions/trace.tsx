@@ -1,5 +1,6 @@
 import { useState } from 'preact/hooks';
-import type { AuditRow } from '../../core/api/resources.js';
+import type { AuditRow, Session } from '../../core/api/resources.js';
+import { href } from '../lib/address.js';
 import { clock, plural } from '../lib/format.js';
 import { Status } from '../ui/figures.js';
 import { Empty } from '../ui/loaded.js';
@@ -7,8 +8,12 @@ import { Empty } from '../ui/loaded.js';
 /** Typed text is recorded as a keyed hash, whose end is enough to tell two texts apart by eye. */
 const shortenHash = (detail: string) => detail.replace(/(?<=hmac )[\da-f]+(?=[\da-f]{8})/, '…');
 
+/** An approval keeps its screen even when the session is not recorded. A takeover never keeps one. */
+const hasScreen = ({ caveats }: Session, { actor, detail, type }: AuditRow) =>
+  !actor && type !== 'start' && (caveats.phone_record !== undefined || /\bapprov(ed|al_)/.test(detail ?? ''));
+
 /** Newest first, so that the latest step is in view without the page ever scrolling by itself. */
-export function Trace({ rows, onEarlier }: { rows: AuditRow[]; onEarlier(): void }) {
+export function Trace({ session, rows, onEarlier }: { session: Session; rows: AuditRow[]; onEarlier(): void }) {
   const [denialsOnly, setDenialsOnly] = useState(false);
   const shown = rows.filter((row) => !denialsOnly || row.outcome === 'denied').reverse();
   const earlier = (rows[0]?.seq ?? 1) - 1;
@@ -38,7 +43,23 @@ export function Trace({ rows, onEarlier }: { rows: AuditRow[]; onEarlier(): void
               <td class="seq">{row.seq}</td>
               <td class="time">{clock(row.at)}</td>
               <td title={row.request_id ? `Request ${row.request_id}` : undefined}>
-                <span class="name">{row.type}</span> <bdi>{row.target}</bdi>
+                {hasScreen(session, row) ? (
+                  <a
+                    class="name"
+                    href={href(`sessions/${session.id}`, { screen: String(row.seq) })}
+                    aria-label={`${row.type}: the screen of step ${row.seq}`}
+                  >
+                    {row.type}
+                  </a>
+                ) : (
+                  <span class="name">{row.type}</span>
+                )}{' '}
+                <bdi>{row.target}</bdi>
+                {row.actor && (
+                  <small>
+                    By <bdi>{row.actor}</bdi>, in a takeover
+                  </small>
+                )}
                 {row.detail && <small title={row.detail}>{shortenHash(row.detail)}</small>}
               </td>
               <td class="cost">{row.cost}</td>

@@ -7,6 +7,7 @@ import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { plural, shortId } from '../lib/format.js';
 import { useLive } from '../lib/live.js';
+import { REASON } from '../ui/confirm.js';
 import { Countdown, Gauge, Status } from '../ui/figures.js';
 import { Empty, Loaded } from '../ui/loaded.js';
 import { Filters, Heading } from '../ui/page.js';
@@ -17,8 +18,7 @@ import { MintDialog } from './mint.js';
 const EVERY_MS = 3000;
 
 export function TokensPage({ id, query }: { id: string | undefined; query: Query }) {
-  const { me, isAdmin } = useConsole();
-  const [minting, setMinting] = useState(false);
+  const { me, isAdmin, show } = useConsole();
   const { status = 'all', subject, issuer } = query;
   // A search looks at every depth; otherwise the tree starts from its roots.
   const searching = status !== 'all' || subject !== undefined;
@@ -31,7 +31,7 @@ export function TokensPage({ id, query }: { id: string | undefined; query: Query
         about="Each lends a phone to one agent, within limits. Open one to see whom it was passed on to."
       >
         {me.permissions.includes('authz.delegate') && (
-          <button type="button" class="primary solid" onClick={() => setMinting(true)}>
+          <button type="button" class="primary solid" onClick={() => show(MintDialog)}>
             Mint a token
           </button>
         )}
@@ -56,7 +56,6 @@ export function TokensPage({ id, query }: { id: string | undefined; query: Query
           </Branches>
         </>
       )}
-      {minting && <MintDialog onClose={() => setMinting(false)} />}
     </>
   );
 }
@@ -168,7 +167,7 @@ function RevokeButton({ token: { id, subject } }: { token: Token }) {
           end at once.
         </>
       ),
-      asksReason: true,
+      asks: REASON,
       verb: 'Revoke',
       async action(_, reason) {
         const { tokens_revoked, sessions_ended } = await api.revoke(id, { reason });

@@ -1,31 +1,36 @@
 import type { ComponentChildren } from 'preact';
 import { Dialog, useSubmit } from './dialog.js';
+import { Field } from './form.js';
 import { Problem } from './loaded.js';
+
+/** The agents that are stopped are told the reason. */
+export const REASON = 'Reason (optional)';
 
 export interface Question {
   title: string;
   body: ComponentChildren;
   option?: { label: string; checked: boolean };
-  /** Offers a field for the reason, which the agents that are stopped will be told. */
-  asksReason?: true;
+  /** The label of a field for a line of text. */
+  asks?: string;
   verb: string;
+  /** The action takes nothing away, so its button is not red. */
+  harmless?: true;
   /** Returns a sentence saying what was done. */
-  action(optionChecked: boolean, reason?: string): Promise<string>;
+  action(optionChecked: boolean, text?: string): Promise<string>;
 }
 
 interface ConfirmProps {
   question: Question;
-  onDone(outcome: string): void;
+  /** Runs the action and reports how it went, even if the dialog has been closed by then. */
+  track(name: string, action: () => Promise<string>): Promise<void>;
   onClose(): void;
 }
 
-export function Confirm({
-  question: { title, body, option, asksReason, verb, action },
-  onDone,
-  onClose,
-}: ConfirmProps) {
+export function Confirm({ question, track, onClose }: ConfirmProps) {
+  const { title, body, option, asks, verb, harmless, action } = question;
   const { busy, problem, onSubmit } = useSubmit(async (fields) => {
-    onDone(await action(fields.has('option'), fields.get('reason')?.toString()));
+    const text = fields.get('text')?.toString().trim() || undefined;
+    await track(title.replace(/\?$/, ''), () => action(fields.has('option'), text));
     onClose();
   });
   return (
@@ -38,18 +43,14 @@ export function Confirm({
             {option.label}
           </label>
         )}
-        {asksReason && (
-          <label class="field">
-            Reason (optional)
-            <input name="reason" maxLength={1000} autocomplete="off" />
-          </label>
-        )}
+        {asks && <Field label={asks} name="text" maxLength={1000} />}
         <footer>
           <Problem text={problem} />
+          {busy && <p class="muted loading">Sent, with no answer yet. Closing this does not call it back.</p>}
           <button type="button" onClick={onClose}>
-            Cancel
+            {busy || problem ? 'Close' : 'Cancel'}
           </button>
-          <button type="submit" class="danger solid" aria-busy={busy} autofocus>
+          <button type="submit" class={`${harmless ? 'primary' : 'danger'} solid`} aria-busy={busy} autofocus>
             {verb}
           </button>
         </footer>

@@ -1,11 +1,14 @@
 import type { ComponentChildren } from 'preact';
-import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { explain } from '../lib/api.js';
+import { useSettledAt } from '../lib/settled.js';
+
+const DOUBLE_CLICK_MS = 500;
 
 interface DialogProps {
   title: string;
   wide?: boolean;
-  /** Escape does not close it, because what it shows or awaits would be lost. */
+  /** What it shows cannot be shown again. Only its own buttons close it, and the browser asks before leaving. */
   held?: boolean;
   onClose(): void;
   children: ComponentChildren;
@@ -15,6 +18,7 @@ interface DialogProps {
 export function Dialog({ title, wide, held, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
+  const settled = useSettledAt(title, DOUBLE_CLICK_MS) !== undefined;
 
   useLayoutEffect(() => {
     const element = dialog.current;
@@ -22,13 +26,29 @@ export function Dialog({ title, wide, held, onClose, children }: DialogProps) {
     return () => element?.close();
   }, []);
 
+  useEffect(() => {
+    if (!held) return;
+    const askFirst = (event: Event) => event.preventDefault();
+    addEventListener('beforeunload', askFirst);
+    return () => removeEventListener('beforeunload', askFirst);
+  }, [held]);
+
   // A key still held from opening the dialog must not answer it.
   const onKeyDown = (event: KeyboardEvent) => {
     if ((event.key === 'Enter' && event.repeat) || (event.key === 'Escape' && held)) event.preventDefault();
   };
+  // A page cannot always refuse Android's back gesture, so a held dialog opens again.
+  const reopen = () => held && dialog.current?.isConnected && dialog.current.showModal();
 
   return (
-    <dialog ref={dialog} class={wide ? 'wide' : ''} aria-labelledby={titleId} onCancel={onClose} onKeyDown={onKeyDown}>
+    <dialog
+      ref={dialog}
+      class={`${wide ? 'wide' : ''} ${settled ? '' : 'settling'}`}
+      aria-labelledby={titleId}
+      onCancel={() => held || onClose()}
+      onClose={reopen}
+      onKeyDown={onKeyDown}
+    >
       <h2 id={titleId}>{title}</h2>
       {children}
     </dialog>

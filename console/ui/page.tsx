@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { href, type Query } from '../lib/address.js';
+import { useConsole } from '../lib/context.js';
 
 interface HeadingProps {
   title: string;
@@ -10,9 +11,10 @@ interface HeadingProps {
 }
 
 export function Heading({ title, badge, about, children }: HeadingProps) {
+  const { waiting } = useConsole();
   useEffect(() => {
-    document.title = `${title} · Phone Fabric`;
-  }, [title]);
+    document.title = `${waiting > 0 ? `(${waiting}) ` : ''}${title} · Phone Fabric`;
+  }, [title, waiting]);
   return (
     <div class="heading">
       <div>

@@ -7,8 +7,8 @@ import { REQUEST_STATUSES } from '../owner-requests.js';
 
 /** What the API accepts. Every object is strict, so that a typo is an error and never a looser grant. */
 
-const MAX_LIFETIME_SECONDS = 366 * 86_400;
-const MAX_BUDGET = 1_000_000_000_000;
+export const MAX_LIFETIME_SECONDS = 366 * 86_400;
+export const MAX_BUDGET = 1_000_000_000_000;
 
 export const nothing = z.strictObject({});
 

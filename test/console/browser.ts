@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
 
 const PATIENCE_MS = 20_000;
 
@@ -15,16 +15,19 @@ export const chromiumPath =
 export const launchChromium = () =>
   chromium.launch({ executablePath: chromiumPath, args: ['--disable-gpu', '--disable-quic'] });
 
-/** A fresh tab. The test fails on any script error, policy violation, pop-up or request to another origin. */
+/** A fresh tab. It collects as faults any script error, policy violation, pop-up or request to another origin. */
 export async function openTab(browser: Browser, address: string, options: BrowserContextOptions = {}) {
   const context = await browser.newContext({ locale: 'en-US', ...options });
   context.setDefaultTimeout(PATIENCE_MS);
   const page = await context.newPage();
   const faults: string[] = [];
-  const tab = { page, expectsFailedRequests: false };
+  const tab = { page, faults, expectsFailedRequests: false };
 
   page.on('pageerror', (error) => faults.push(error.message));
-  page.on('dialog', (dialog) => faults.push(`A script opened "${dialog.message()}"`));
+  page.on('dialog', (dialog) => {
+    if (dialog.type() !== 'beforeunload') faults.push(`A script opened "${dialog.message()}"`);
+    return dialog.dismiss();
+  });
   page.on('request', (request) => {
     if (new URL(request.url()).origin !== new URL(address).origin) faults.push(`Requested ${request.url()}`);
   });
@@ -33,10 +36,6 @@ export async function openTab(browser: Browser, address: string, options: Browse
     if (message.type() === 'error' && !expected) faults.push(message.text());
   });
   await page.addInitScript("addEventListener('securitypolicyviolation', (it) => console.error(it.violatedDirective))");
-  onTestFinished(async () => {
-    await context.close();
-    expect(faults).toEqual([]);
-  });
 
   await page.goto(address);
   return tab;

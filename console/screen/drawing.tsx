@@ -1,39 +1,19 @@
-import type { LastScreen, TreeNode } from '../../client/index.js';
-import { clock } from '../lib/format.js';
-import { Empty } from '../ui/loaded.js';
+import type { TreeNode } from '../../client/index.js';
 
 const HIDDEN_PASSWORD = '••••••';
 /** A control this wide is a row of a list, not a button. */
 const ROW_WIDTH = 95;
 const FONT = { smallest: 2.4, largest: 4.6, letterWidth: 0.6, lineHeight: 1.15 };
 
-export function ScreenDrawing({ screen }: { screen: LastScreen | null }) {
+/** A screen's tree as boxes and labels, for when there is no picture of it. */
+export function Drawing({ tree, width }: { tree: TreeNode; width: number }) {
   return (
-    <section class="card last-screen" aria-label="Last screen seen">
-      <header>
-        <h2>Last screen seen</h2>
-        {screen && (
-          <small>
-            Step {screen.seq} · {clock(screen.at)}
-          </small>
-        )}
-      </header>
-      {screen ? (
-        <>
-          <div class="handset" style={{ aspectRatio: `${screen.width} / ${screen.height}` }}>
-            {boxesIn(screen.tree).map((node, index) => (
-              <Box key={index} node={node} screenWidth={screen.width} />
-            ))}
-            {screen.tree.keyboard && <small class="keyboard">Keyboard open</small>}
-          </div>
-          <p>
-            <small>{[screen.package, screen.screen].filter(Boolean).join(' · ')}</small>
-          </p>
-        </>
-      ) : (
-        <Empty title="No screen">The agent has not looked, or what it saw is no longer kept.</Empty>
-      )}
-    </section>
+    <>
+      {boxesIn(tree).map((node, index) => (
+        <Box key={index} node={node} screenWidth={width} />
+      ))}
+      {tree.keyboard && <small class="keyboard">Keyboard open</small>}
+    </>
   );
 }
 
