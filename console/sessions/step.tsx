@@ -6,6 +6,7 @@ import { Handset } from '../screen/handset.js';
 import { StepSummary } from '../screen/step.js';
 import { Dialog } from '../ui/dialog.js';
 import { Empty, Loaded } from '../ui/loaded.js';
+import { Said } from '../ui/quote.js';
 
 const EVERY_MS = 30_000;
 
@@ -31,6 +32,7 @@ export function StepDialog({ session, query }: { session: Session; query: Query 
           {(step) => (
             <>
               <StepSummary lead={`Step ${seq}:`} step={step} />
+              {step.crash_log && <Said by="The app crashed, and logged" text={step.crash_log} />}
               {step.screen ? <Handset screen={step.screen} /> : <Empty title={`No screen is kept for step ${seq}`} />}
             </>
           )}

@@ -8,9 +8,11 @@ import { Empty } from '../ui/loaded.js';
 /** Typed text is recorded as a keyed hash, whose end is enough to tell two texts apart by eye. */
 const shortenHash = (detail: string) => detail.replace(/(?<=hmac )[\da-f]+(?=[\da-f]{8})/, '…');
 
-/** An approval keeps its screen even when the session is not recorded. A takeover never keeps one. */
+/** An approval keeps its screen, and a crash its log, even when the session is not recorded. A takeover never keeps one. */
 const hasScreen = ({ caveats }: Session, { actor, detail, type }: AuditRow) =>
-  !actor && type !== 'start' && (caveats.phone_record !== undefined || /\bapprov(ed|al_)/.test(detail ?? ''));
+  !actor &&
+  type !== 'start' &&
+  (caveats.phone_record !== undefined || /\b(approved|approval_|app_crashed)/.test(detail ?? ''));
 
 /** Newest first, so that the latest step is in view without the page ever scrolling by itself. */
 export function Trace({ session, rows, onEarlier }: { session: Session; rows: AuditRow[]; onEarlier(): void }) {

@@ -13,6 +13,7 @@ const EXTRA_PERMISSIONS: Partial<Record<Permission, string>> = {
   'phone.persist': 'Use my kept phone, which keeps its apps and sign-ins between sessions',
   'phone.install': 'Install and remove apps',
   'phone.grant': 'Answer its apps’ permission dialogs',
+  'phone.device': 'Rotate the screen, clear its apps’ data and read their logs',
   'phone.intent': 'Send raw intents',
 };
 

@@ -2,7 +2,21 @@ import sharp from 'sharp';
 import { expect, test } from 'vitest';
 import { BANK, NOTES } from '../support/agent.js';
 import { hasFocus, tabTo, textOf } from './browser.js';
-import { admin, button, clientFor, fabric, lease, link, mcpCredentials, mint, notice, region, signIn, steps, tabs } from './rig.js';
+import {
+  admin,
+  button,
+  clientFor,
+  fabric,
+  lease,
+  link,
+  mcpCredentials,
+  mint,
+  notice,
+  region,
+  signIn,
+  steps,
+  tabs,
+} from './rig.js';
 
 /** Signing in, watching, stopping and minting, as they go when nothing is amiss. */
 export function basics() {

@@ -2,7 +2,27 @@ import type { Page } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { BANK, nodesOf } from '../support/agent.js';
 import { textOf } from './browser.js';
-import { button, clientFor, dialog, fabric, field, fill, go, inView, lease, link, mcpCredentials, notice, press, region, savePicture, type Size, signIn, steps, tabs } from './rig.js';
+import {
+  button,
+  clientFor,
+  dialog,
+  fabric,
+  field,
+  fill,
+  go,
+  inView,
+  lease,
+  link,
+  mcpCredentials,
+  notice,
+  press,
+  region,
+  type Size,
+  savePicture,
+  signIn,
+  steps,
+  tabs,
+} from './rig.js';
 
 const tap = (text: string) => ({ type: 'tap', target: { text } }) as const;
 const typeIn = (name: string, text: string) => ({ type: 'type', target: { text: name }, text, replace: true }) as const;
@@ -11,7 +31,13 @@ const typeIn = (name: string, text: string) => ({ type: 'type', target: { text: 
 async function atTransfer(caveats = {}) {
   const rules = { phone_allowed_apps: [BANK], phone_confirm: [{ app: BANK, labels: ['send'] }], ...caveats };
   const lent = await lease({ caveats: rules }, { launch: BANK });
-  await lent.phone.batch([typeIn('Password', 'anything'), tap('Sign in'), tap('Transfer'), typeIn('Recipient', 'Plumber'), typeIn('Amount', '40')]);
+  await lent.phone.batch([
+    typeIn('Password', 'anything'),
+    tap('Sign in'),
+    tap('Transfer'),
+    typeIn('Recipient', 'Plumber'),
+    typeIn('Amount', '40'),
+  ]);
   /** Sends an action that waits for the owner, and gives the id of its request. */
   const ask = (action: any = tap('Send')): Promise<string> =>
     lent.phone.act({ ...action, wait_for_owner: 0 }).catch((error) => error.details.request_id);
@@ -113,7 +139,10 @@ export function ownerInTheLoop(size: Size) {
     await fill(page, { 'Message for the agent (optional)': 'Too much' });
     await press(button(dialog(page), 'Deny'));
     await page.getByText('Denied.').waitFor();
-    await expect(phone.act(tap('Send'))).rejects.toMatchObject({ code: 'approval_denied', details: { message: 'Too much' } });
+    await expect(phone.act(tap('Send'))).rejects.toMatchObject({
+      code: 'approval_denied',
+      details: { message: 'Too much' },
+    });
   });
 
   test('an agent’s words stay its own, an admin can only deny, and the owner answers', async () => {
@@ -167,7 +196,9 @@ export function ownerInTheLoop(size: Size) {
       .poll(async () => (await byOwner.locator('.name').allTextContents()).filter((it) => it !== 'observe'))
       .toEqual(['handback', 'swipe', 'back', 'type', 'tap']);
     expect(await byOwner.getByRole('link').count()).toBe(0);
-    expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage, document.body.innerHTML]))).not.toContain('Quixby');
+    expect(
+      await page.evaluate(() => JSON.stringify([sessionStorage, localStorage, document.body.innerHTML])),
+    ).not.toContain('Quixby');
     await savePicture(page, 'session');
 
     await press(link(page, 'type: the screen of step 7'));
@@ -198,7 +229,9 @@ export function ownerInTheLoop(size: Size) {
     await savePicture(page, 'secret');
     await fill(page, { Key: 'jbsw y3dp ehpk 3pxp' });
     await press(button(page, 'Save'));
-    await textOf(page.getByRole('table', { name: 'Secrets' })).toMatch(/bank-code.*Any field.*bank-password.*Password fields/s);
+    await textOf(page.getByRole('table', { name: 'Secrets' })).toMatch(
+      /bank-code.*Any field.*bank-password.*Password fields/s,
+    );
     await savePicture(page, 'secrets');
     await press(button(page, 'Remove bank-code'));
     await press(button(page, 'Remove'));

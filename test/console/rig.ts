@@ -19,7 +19,8 @@ export let admin: PhoneFabric;
 let browser: Browser;
 export const tabs = {} as Record<Size, Awaited<ReturnType<typeof openTab>>>;
 
-export const clientFor = ({ jwt, token }: { jwt: string; token?: string }) => new PhoneFabric({ url: fabric.url, jwt, token });
+export const clientFor = ({ jwt, token }: { jwt: string; token?: string }) =>
+  new PhoneFabric({ url: fabric.url, jwt, token });
 
 export async function openRig() {
   fabric = await startFabric({ devices: 8, env: { PHONE_TEMPORAL_UI_URL: 'http://127.0.0.1:8233' } });
@@ -31,7 +32,8 @@ export const closeRig = () => fabric?.close();
 export async function openBrowser() {
   browser = await launchChromium();
   const permissions = ['clipboard-read', 'clipboard-write', 'notifications'];
-  for (const size of SIZES) tabs[size] = await openTab(browser, `${fabric.url}/console`, { ...WINDOWS[size], permissions });
+  for (const size of SIZES)
+    tabs[size] = await openTab(browser, `${fabric.url}/console`, { ...WINDOWS[size], permissions });
 }
 
 export const closeBrowser = () => browser?.close();
