@@ -9,6 +9,7 @@ import { type Progress, readProgress, withdraw } from '../store/commands.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import type { Store } from '../store/store.js';
 import { type Delivery, PendingCommand } from './pending-command.js';
+import { WaitingCalls } from './waiting-calls.js';
 
 const COLLECT_TIMEOUT_MS = 3000;
 const COLLECT_RETRY_MS = 200;
@@ -21,6 +22,7 @@ const NOTHING_KNOWN: Progress = { finished: false, results: [] };
 /** Sends stored commands to their workflows, a bounded number at a time, and gets each an answer or withdraws it. */
 export class CommandClient {
   private readonly slots: LimitFunction;
+  private readonly waitingCalls: WaitingCalls;
   /** An owner's calls wait in its own queue first, so that a busy owner's backlog is never ahead of another's call. */
   private readonly ownerQueues = new Map<string, LimitFunction>();
 
@@ -30,6 +32,7 @@ export class CommandClient {
     private readonly log: Logger,
   ) {
     this.slots = pLimit(maxInFlight);
+    this.waitingCalls = new WaitingCalls(store.db);
   }
 
   get inFlight(): number {
@@ -57,7 +60,7 @@ export class CommandClient {
   }
 
   private async sendAndWait(delivery: Delivery): Promise<PendingCommand> {
-    const pending = new PendingCommand(this.store.db, delivery, this.log);
+    const pending = new PendingCommand(this.store.db, this.waitingCalls, delivery, this.log);
     const queue = this.ownerQueues.get(delivery.owner) ?? pLimit(this.maxInFlight);
     this.ownerQueues.set(delivery.owner, queue);
     void queue(() => this.slots(() => pending.send())).then(() =>

@@ -8,13 +8,13 @@ import type { EndReason } from '../core/lifecycle.js';
 import { renew } from '../store/commands.js';
 import type { Queryable } from '../store/database.js';
 import { RUN_IS_FULL } from '../workflows/messages.js';
+import type { WaitingCalls } from './waiting-calls.js';
 
-// A call that waits for its owner may do so for minutes, and in great numbers.
-const RENEW_EVERY_MS = { running: 1000, waiting: 3000 };
+const RENEW_EVERY_MS = 1000;
 const RESEND = { retries: Infinity, minTimeout: 25, maxTimeout: 200 };
 // This is longer than another worker takes to step in, and short enough to answer within ten seconds.
 const PATIENCE_MS = 6000;
-// A call that takes longer than this is waiting on its phone, and no longer loads Temporal.
+// A call that takes longer than this is waiting on its phone or its owner, and no longer loads Temporal.
 const SLOT_MS = { short: 2000, long: 250 };
 const GRPC_RESOURCE_EXHAUSTED = 8;
 
@@ -22,6 +22,7 @@ export interface Delivery {
   commandId: string;
   owner: string;
   requestId: string;
+  /** It may wait a long time, for the screen or for the owner. */
   long: boolean;
   /** True for a retry of a call that has been answered already. */
   finished: boolean;
@@ -50,12 +51,13 @@ export class PendingCommand {
 
   private lastSeq: number | undefined;
   private warned = false;
-  private renewals = setInterval(() => this.renew(), RENEW_EVERY_MS.running);
+  private readonly renewals = setInterval(() => this.renew(), RENEW_EVERY_MS);
   private waitsForOwner = false;
   private readonly patience = setTimeout(() => this.stopWaiting(), PATIENCE_MS);
 
   constructor(
     private readonly db: Queryable,
+    private readonly waitingCalls: WaitingCalls,
     private readonly delivery: Delivery,
     private readonly log: Logger,
   ) {
@@ -103,14 +105,23 @@ export class PendingCommand {
     if (state.finished || this.endReason) return this.stopWaiting();
     // An approval that came later would otherwise run the step behind the back of a caller who has gone.
     if (state.waiting && this.delivery.signal?.aborted) return this.stopWaiting();
-    if (state.waiting && !this.waitsForOwner) {
-      this.waitsForOwner = true;
-      clearInterval(this.renewals);
-      this.renewals = setInterval(() => this.renew(), RENEW_EVERY_MS.waiting);
-    }
+    if (state.waiting && !this.waitsForOwner) this.joinWaitingCalls();
     // A call that waits behind a healthy one is not late, however long that one takes.
     if (state.running || state.waiting || state.seq !== (this.lastSeq ?? state.seq)) this.patience.refresh();
     this.lastSeq = state.seq;
+  }
+
+  private joinWaitingCalls(): void {
+    this.waitsForOwner = true;
+    clearInterval(this.renewals);
+    const onRenewed = (askedAt: number) => {
+      this.renewedAt = askedAt;
+      this.patience.refresh();
+      // The check that was made when the caller hung up may have failed.
+      if (this.delivery.signal?.aborted) this.stopWaiting();
+    };
+    const call = { commandId: this.delivery.commandId, onRenewed, onChanged: () => this.renew() };
+    this.waitingCalls.keepRenewed(call, this.waiting.signal);
   }
 
   private stopWaiting(): void {

@@ -127,6 +127,22 @@ export async function renew(db: Queryable, id: string) {
   return (await db.query<Row>(RENEW, [id]))[0];
 }
 
+const RENEW_WAITING = prepared(
+  'renew_waiting_commands',
+  `
+  UPDATE commands SET wanted_until = clock_timestamp() + ${WANTED_FOR} WHERE id IN (
+    SELECT c.id FROM commands c JOIN sessions s ON s.id = c.session_id
+    WHERE c.id = ANY ($1) AND NOT c.finished AND c.waits_until > now() AND c.wanted_until > clock_timestamp()
+      AND s.end_reason IS NULL
+    FOR NO KEY UPDATE OF c SKIP LOCKED)
+  RETURNING id`,
+);
+
+/** Renews those of these calls that still wait for their owners, and returns their ids. It waits for no lock. */
+export async function renewWaiting(db: Queryable, ids: string[]): Promise<Set<string>> {
+  return new Set((await db.query<{ id: string }>(RENEW_WAITING, [ids])).map(({ id }) => id));
+}
+
 /** The command's key stays, so that it still runs only once. */
 export async function eraseResults(db: Queryable, id: string): Promise<void> {
   await db.query('UPDATE commands SET outcomes = NULL WHERE id = $1 AND finished', [id]);

@@ -18,9 +18,14 @@ export interface TokenIdentity {
   root_id: string;
   issuer: string;
   subject: string;
+  /** Some of its steps may have to wait for the owner's approval. */
+  has_rules: boolean;
 }
 
-const IDENTIFY = prepared('identify_token', 'SELECT id, root_id, issuer, subject FROM tokens WHERE secret_hash = $1');
+const IDENTIFY = prepared(
+  'identify_token',
+  `SELECT id, root_id, issuer, subject, caveats ? 'phone_confirm' AS has_rules FROM tokens WHERE secret_hash = $1`,
+);
 
 export async function identifyToken(db: Queryable, secretHash: Buffer): Promise<TokenIdentity | undefined> {
   return (await db.query<TokenIdentity>(IDENTIFY, [secretHash]))[0];

@@ -46,7 +46,7 @@ export async function runPlan(
     if (slot.taken_over !== (actor !== undefined)) throw actor ? notInTakeover() : ownerInControl();
     throw new FabricError('device_busy', 'The phone has one call running and 8 waiting. Wait for their answers.');
   }
-  const long = tasks.some((task) => traitsOf(task).long);
+  const long = request.caller.token?.has_rules || tasks.some((task) => traitsOf(task).long || task.type === 'ask');
   const ref = { id: command.id, kind };
   const send = (updateId: string, signal: AbortSignal) => workflows.send(sessionId, ref, updateId, signal);
   const results = await commands.deliver({
