@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { RecordedStep, StepScreen } from '../core/api/resources.js';
 import { meaningOf } from '../core/approval.js';
 import { appInFront } from '../core/confine.js';
@@ -24,11 +25,13 @@ export async function approvalHold(context: StepContext, task: Task, effect: unk
   const meaning = screen
     ? [effect, context.notes.found?.bounds, meaningOf(screen.layout)]
     : [task, context.draft.target];
-  return holdOn(context, 'approval', [task.type, meaning]);
+  return holdOn('approval', [task.type, meaning]);
 }
 
-export function holdOn({ store, session }: StepContext, kind: Hold['kind'], meaning: unknown): Hold {
-  return { kind, fingerprint: store.keyring.sign('request', [session.id, kind, meaning]).toString('base64') };
+/** The hash has no key, so that an open request outlasts a rotation of the fabric's secret. It is stored encrypted. */
+export function holdOn(kind: Hold['kind'], meaning: unknown): Hold {
+  const hash = createHash('sha256').update(JSON.stringify([kind, meaning]));
+  return { kind, fingerprint: hash.digest('base64') };
 }
 
 /** A step that did not read the screen reads it now. If the lease may not see it, the step has no screen. */
@@ -46,7 +49,8 @@ export async function viewOfStep(context: StepContext, task: Task, withPicture: 
 }
 
 async function screenOf(context: StepContext, withPicture: boolean): Promise<StepScreen> {
-  const screen = context.notes.screen ?? (await readScreen(context));
+  const read = context.notes.screen ?? (await readScreen(context));
+  const screen = { ...read, ...read.forOwner() };
   const { layout, foreground } = screen;
   const { found } = context.notes;
   const view = buildView(layout, { firstRef: 1, format: 'text' });

@@ -139,14 +139,14 @@ export class Step {
     const inFront = changes === 'screen' ? [foreground ? appInFront(foreground) : null] : [];
     const inputTo = [...inFront, ...this.facts.apps];
     this.declare({ inputTo, risk });
-    const held = needsApproval(context.session.caveats.phone_confirm ?? [], inputTo, risk);
+    const held = this.notes.needsApproval || needsApproval(context.session.caveats.phone_confirm ?? [], inputTo, risk);
     return held ? approvalHold(context, this.task, effect) : undefined;
   }
 
   /** Any call for a takeover is the same request, however it is worded. */
   private askHold(context: StepContext, { kind, message }: NonNullable<StepNotes['ask']>): Hold {
     if (context.byOwner) throw new FabricError('invalid_request', 'type: ask is for agents');
-    return holdOn(context, kind, kind === 'question' && message);
+    return holdOn(kind, kind === 'question' && message);
   }
 
   private failed(error: FabricError): StepOutcome {

@@ -64,9 +64,9 @@ export function obstacleTo(session: SessionAuthority, actor: string | undefined)
   return session.taken_over ? ownerInControl() : notInTakeover();
 }
 
-/** In a takeover the owner is bound by none of the token's caveats. */
+/** In a takeover the owner is bound by none of the token's caveats. They still need phone.use of their own. */
 export function asOwner<Session extends SessionAuthority>(session: Session): Session {
-  const permissions: Permission[] = [...session.issuer_permissions, 'phone.use', 'phone.grant'];
+  const permissions: Permission[] = [...session.issuer_permissions, 'phone.grant'];
   const caveats = { phone_allowed_apps: ['*'], phone_ttl_seconds: session.caveats.phone_ttl_seconds };
   return { ...session, caveats, permissions, issuer_permissions: permissions, suspended: false };
 }

@@ -24,6 +24,8 @@ export interface HiddenField {
 export interface Hidden {
   fields: HiddenField[];
   values: string[];
+  /** A stored secret has been typed on this phone. */
+  hasSecret?: true;
 }
 
 export const NOTHING_HIDDEN: Hidden = { fields: [], values: [] };
@@ -68,6 +70,7 @@ export function hide(hidden: Hidden, field: UiNode, { value = '', untilEmpty = f
   const bounded = hidden.fields.length >= MAX_FIELDS && !entry.id ? { app: entry.app, name: '' } : entry;
   const others = hidden.fields.filter((it) => it !== same && JSON.stringify(it) !== JSON.stringify(bounded));
   return {
+    ...hidden,
     fields: isNewField ? [...others, bounded] : hidden.fields,
     values: isNewValue ? [...hidden.values, value] : hidden.values,
   };
@@ -77,26 +80,35 @@ export function hide(hidden: Hidden, field: UiNode, { value = '', untilEmpty = f
 export function updateHidden(hidden: Hidden, layout: Layout): Hidden {
   if (hidden.fields.length + hidden.values.length === 0) return hidden;
   let next = hidden;
-  for (const field of fieldsOf(layout)) {
-    const entry = entryFor(next, field);
+  const fields = fieldsOf(layout);
+  for (const field of fields) {
     const holdsSecret = next.values.some((value) => field.text?.includes(value));
     if (holdsSecret || (field.password && field.filled && hidesIn(next, field.package))) next = hide(next, field);
-    else if (entry?.untilEmpty && entry.id && !isFilled(field))
-      next = { ...next, fields: next.fields.filter((it) => it !== entry) };
   }
-  return next;
+  const kept = next.fields.filter((entry) => !(entry.untilEmpty && wasEmptied(entry, fields)));
+  return kept.length < next.fields.length ? { ...next, fields: kept } : next;
+}
+
+/** Apps give one id to several fields, such as the boxes of a code, so an empty namesake proves nothing by itself. */
+function wasEmptied({ app, id, name }: HiddenField, fields: UiNode[]): boolean {
+  const sharingId = fields.filter((it) => id !== undefined && it.package === app && it.resourceId === id);
+  return !sharingId.some(isFilled) && sharingId.some((it) => !name || identify(it).name === name);
 }
 
 export const maskSecrets = ({ values }: Hidden, text: string) =>
   values.reduce((masked, value) => masked.replaceAll(value, MASK), text);
 
-/** The layout without hidden text, and the parts of a picture that would show it. */
-export function maskHidden(hidden: Hidden, layout: Layout): { layout: Layout; blanked: Rect[] } {
+/** The layout without hidden text, and the parts of a picture that would show it. `shows` exempts a field. */
+export function maskHidden(
+  hidden: Hidden,
+  layout: Layout,
+  shows?: (field: UiNode) => boolean,
+): { layout: Layout; blanked: Rect[] } {
   const blanked: Rect[] = [];
   if (hidden.fields.length + hidden.values.length === 0) return { layout, blanked };
 
   const mask = (node: UiNode): UiNode => {
-    if ((node.editable || node.password) && isFilled(node) && isHidden(hidden, node)) {
+    if ((node.editable || node.password) && isFilled(node) && isHidden(hidden, node) && !shows?.(node)) {
       blanked.push(node.bounds);
       // A field's description and its error message may both quote its text.
       const { text: _, contentDesc: __, error: ___, ...rest } = node;

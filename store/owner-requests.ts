@@ -21,11 +21,11 @@ const context = (part: string, id: string) => `request ${part} ${id}`;
 
 export async function readCurrentRequest(db: Queryable, keyring: Keyring, id: string | null) {
   if (id === null) return undefined;
-  const row = await db.one<Omit<CurrentRequest, 'reply'> & { reply: Buffer | null }>(
-    'SELECT id, kind, status, fingerprint, expires_at, reply FROM owner_requests WHERE id = $1',
-    [id],
-  );
-  return { ...row, reply: row.reply && keyring.decrypt<string>(row.reply, context('reply', id)) };
+  const row = await db.one<
+    Omit<CurrentRequest, 'fingerprint' | 'reply'> & { fingerprint: Buffer; reply: Buffer | null }
+  >('SELECT id, kind, status, fingerprint, expires_at, reply FROM owner_requests WHERE id = $1', [id]);
+  const open = (sealed: Buffer, part: string) => keyring.decrypt<string>(sealed, context(part, id));
+  return { ...row, fingerprint: open(row.fingerprint, 'fingerprint'), reply: row.reply && open(row.reply, 'reply') };
 }
 
 export interface NewRequest extends Hold {
@@ -54,7 +54,15 @@ export async function openRequest(
      INSERT INTO owner_requests (id, session_id, owner, kind, fingerprint, seq, created_at, expires_at, summary, screen, picture, purge_at)
      SELECT $1, $2, owner, $3, $4, $5, $6, $7, $8, $9, $10, $7::timestamptz + make_interval(days => $11) FROM session`,
     [
-      ...[id, sessionId, request.kind, request.fingerprint, seq, now, expires_at],
+      ...[
+        id,
+        sessionId,
+        request.kind,
+        keyring.encrypt(request.fingerprint, context('fingerprint', id)),
+        seq,
+        now,
+        expires_at,
+      ],
       keyring.encrypt(request.summary, context('summary', id)),
       request.screen && keyring.encrypt(screen, context('screen', id)),
       screenshot && keyring.encrypt(screenshot, context('picture', id)),

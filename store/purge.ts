@@ -65,6 +65,16 @@ const DROP_OLD_SCREENS = `
     ) screens
     WHERE bytes > $2 LIMIT $1) RETURNING 1`;
 
+// Asking is free. What an owner has decided on stays, so that an agent cannot push that out.
+const DROP_OLD_UNDECIDED_REQUESTS = `
+  UPDATE owner_requests SET summary = NULL, purge_at = NULL WHERE id IN (
+    SELECT id FROM (
+      SELECT id, sum(octet_length(summary)) OVER (PARTITION BY owner ORDER BY number DESC) AS bytes
+      FROM owner_requests
+      WHERE status = 'expired' AND decided_by IS NULL AND summary IS NOT NULL AND (SELECT pg_table_size('owner_requests')) > $2
+    ) requests
+    WHERE bytes > $2 LIMIT $1) RETURNING 1`;
+
 const DROP_OLD_RECORDINGS = `
   DELETE FROM step_screens WHERE (session_id, seq) IN (
     SELECT session_id, seq FROM (
@@ -81,9 +91,13 @@ async function inRounds(db: Queryable, sql: string, rowsAtOnce: number, ...value
   }
 }
 
-/** Deletes what is past its time, and then what takes an owner's stored answers or last screens past `ownerBytes`. Recordings may take 16 times that. */
+/**
+ * Deletes what is past its time, and then what takes an owner's stored answers, last screens or undecided requests past
+ * `ownerBytes`. Recordings may take 16 times that.
+ */
 export async function purgeExpired(db: Queryable, ownerBytes = MAX_OWNER_BYTES): Promise<void> {
   for (const { sql, rowsAtOnce } of EXPIRED) await inRounds(db, sql, rowsAtOnce);
-  for (const sql of [DROP_OLD_ANSWERS, DROP_OLD_SCREENS]) await inRounds(db, sql, 2000, ownerBytes);
+  for (const sql of [DROP_OLD_ANSWERS, DROP_OLD_SCREENS, DROP_OLD_UNDECIDED_REQUESTS])
+    await inRounds(db, sql, 2000, ownerBytes);
   await inRounds(db, DROP_OLD_RECORDINGS, 500, ownerBytes * RECORDING_SHARE);
 }

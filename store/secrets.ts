@@ -64,14 +64,20 @@ export async function readSecret({ db, keyring }: Store, owner: string, name: st
   return row && { ...row, value: keyring.decrypt<string>(row.sealed, context(owner, name)) };
 }
 
-/** Whether an agent has installed this app on the session's phone since the phone last served a clean lease. */
-export async function installedByAgent(db: Queryable, session: SessionState, app: string): Promise<boolean> {
-  const installs = await db.query(
-    `SELECT FROM audit a JOIN sessions s ON s.id = a.session_id
-     WHERE a.type = 'install' AND a.target = $3 AND a.outcome = 'pending' AND s.device_id = $2
-       AND (s.id = $1 OR s.number > coalesce((SELECT max(number) FROM sessions WHERE device_id = $2 AND state = 'clean'), 0))
-     LIMIT 1`,
-    [session.id, session.device_id, app],
+/** The apps that agents have installed on the session's phone since it last served a clean lease, and not uninstalled. */
+export async function appsInstalledByAgents(db: Queryable, session: SessionState): Promise<string[]> {
+  // An install counts unless it is known to have failed, and an uninstall only if it is known to have worked.
+  const apps = await db.query<{ app: string }>(
+    `SELECT app FROM (
+       SELECT DISTINCT ON (a.target) a.target AS app, a.type
+       FROM sessions s JOIN audit a ON a.session_id = s.id
+         LEFT JOIN audit settled ON (settled.session_id, settled.seq, settled.settles) = (a.session_id, a.seq, true)
+       WHERE a.type IN ('install', 'uninstall') AND a.outcome = 'pending' AND a.actor IS NULL AND s.device_id = $2
+         AND (s.id = $1 OR s.number > coalesce((SELECT max(number) FROM sessions WHERE device_id = $2 AND state = 'clean'), 0))
+         AND CASE a.type WHEN 'install' THEN settled.detail IS DISTINCT FROM 'install_failed' ELSE settled.outcome = 'ok' END
+       ORDER BY a.target, s.number DESC, a.seq DESC
+     ) latest WHERE type = 'install'`,
+    [session.id, session.device_id],
   );
-  return installs.length > 0;
+  return apps.map(({ app }) => app);
 }

@@ -4,7 +4,7 @@ import type { StepFacts } from '../../core/caveats.js';
 import type { Policy } from '../../core/checks.js';
 import type { Confined } from '../../core/confine.js';
 import type { Hidden } from '../../core/hidden-fields.js';
-import type { Foreground, Rect } from '../../core/screen/model.js';
+import type { Foreground, Layout, Rect } from '../../core/screen/model.js';
 import type { Resolved } from '../../core/screen/targets.js';
 import type { RefTable } from '../../core/screen/view.js';
 import type { AuditDraft, StepOutcome, StepSuccess } from '../../core/step.js';
@@ -74,6 +74,8 @@ export interface StepNotes {
   typedIfRun?: (typed: TypedText) => TypedText;
   hidden: Hidden;
   risk: InputRisk;
+  /** The step needs approval, whether or not a rule names its app. */
+  needsApproval?: boolean;
   foreground?: Foreground;
   screen?: ConfinedScreen;
   found?: Resolved;
@@ -84,4 +86,6 @@ export interface ConfinedScreen extends Confined {
   foreground: Foreground;
   /** Where a picture would show hidden text. */
   blanked: Rect[];
+  /** The owner is also shown a hidden field that holds the agent's own text, so that no agent can hide what it entered. */
+  forOwner(): { layout: Layout; blanked: Rect[] };
 }

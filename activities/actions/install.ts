@@ -17,6 +17,9 @@ export const install: ActionModule<ActionOf<'install'>, { upload: string; before
     const apk = await apkOf(context, upload);
     context.draft.target = apk.package;
     context.declare({ apps: [apk.package] });
+    // The app could be a keyboard or an accessibility service, which reads and taps in every other app.
+    const { session, notes, byOwner } = context;
+    notes.needsApproval = !byOwner && Boolean(session.caveats.phone_confirm?.length || notes.hidden.hasSecret);
     return { effect: { upload, before: await context.phone.foreground() } };
   },
   async execute(context, { upload, before }, fences) {

@@ -1,14 +1,13 @@
-import { type TOTP, URI } from 'otpauth';
 import type { ActionOf } from '../../core/actions.js';
-import { Denial, FabricError } from '../../core/errors.js';
+import { FabricError } from '../../core/errors.js';
 import { hide, isFilled, isHidden, isPasswordField } from '../../core/hidden-fields.js';
 import type { Foreground, Point, UiNode } from '../../core/screen/model.js';
 import { noteTypedField } from '../../core/typed-text.js';
-import { installedByAgent, readSecret } from '../../store/secrets.js';
 import { findTarget } from '../confinement/find-target.js';
 import { hiddenFieldRefusal } from '../confinement/guard-hidden-fields.js';
 import { performInput } from '../confinement/perform-input.js';
-import type { ActionModule, StepContext } from './action.js';
+import { secretFor, typeSecret } from '../confinement/type-secret.js';
+import type { ActionModule } from './action.js';
 
 /** A secret is named here, and read only when it is sent, so that a one-time code is fresh. */
 type Typing = {
@@ -36,7 +35,7 @@ export const type: ActionModule<ActionOf<'type'>, Typing> = {
     const { screen, found } = await findTarget(context, target, 'type');
     const field = found.node as UiNode;
 
-    const value = secret ? await allowedSecret(context, secret, field) : undefined;
+    const value = secret ? await secretFor(context, secret, found) : undefined;
     const hidden = isHidden(notes.hidden, field);
     if (hidden && isFilled(field) && text !== '' && !replace && !byOwner) throw hiddenFieldRefusal();
     if (!(await phone.canType(value ?? text))) {
@@ -48,45 +47,23 @@ export const type: ActionModule<ActionOf<'type'>, Typing> = {
     if (byOwner) notes.hidden = hide(notes.hidden, field, { untilEmpty: !field.password });
     // Text that the agent has typed over could be brought back with "undo", so its field stays hidden for good.
     else if (secret || (hidden && isFilled(field))) notes.hidden = hide(notes.hidden, field, { value });
+    if (secret && !notes.hidden.hasSecret) notes.hidden = { ...notes.hidden, hasSecret: true };
 
     // A newline or a tab may submit the form, or move on to one of its buttons.
     if (!submit && !/\p{Cc}/u.test(text)) notes.risk = 'safe';
     const kept = replace || !isFilled(field) ? '' : (field.text ?? '');
-    const shown = secret || isPasswordField(field) || (hidden && text === '') ? null : kept + text;
-    if (!byOwner)
+    const shown = secret || isPasswordField(field) ? null : kept + text;
+    // Typing nothing must not wipe the owner's record of what a hidden field holds.
+    const changesField = secret !== undefined || text !== '' || replace;
+    if (!byOwner && changesField)
       notes.typedIfRun = (typed) =>
         noteTypedField(typed, { app: field.package, field: found.label, text: shown, secret });
     const { at, focused } = found;
     return { effect: { text, secret, at, focused, replace: replace || !!secret, submit, before: screen.foreground } };
   },
 
-  async execute(context, { secret, before, ...typing }, fences) {
-    const text = secret ? textOf(await storedSecret(context, secret)) : typing.text;
-    return performInput(context, { input: { type: 'type', ...typing, text }, before }, fences);
+  execute(context, { secret, before, ...typing }, fences) {
+    const effect = { input: { type: 'type', ...typing }, before } as const;
+    return secret ? typeSecret(context, secret, effect, fences) : performInput(context, effect, fences);
   },
 };
-
-const refusal = (name: string, why: string) => new Denial('secret_not_allowed', name, `The secret ${name} ${why}`);
-
-async function storedSecret({ store, session }: StepContext, name: string) {
-  const secret = await readSecret(store, session.owner, name);
-  if (!secret) throw refusal(name, 'is not stored. Ask your owner to set it.');
-  return secret;
-}
-
-const textOf = ({ kind, value }: { kind: string; value: string }) =>
-  kind === 'totp' ? (URI.parse(value) as TOTP).generate() : value;
-
-/** Checks the owner's rules for the secret against this field, and returns the text that would be typed. */
-async function allowedSecret(context: StepContext, name: string, field: UiNode): Promise<string> {
-  const secret = await storedSecret(context, name);
-  const apps = [field.package, context.notes.found?.package ?? null];
-  if (!apps.every((app) => app && secret.apps.includes(app)))
-    throw refusal(name, `may be typed only in ${secret.apps.join(', ')}.`);
-  if (secret.field === 'password' && !isPasswordField(field))
-    throw refusal(name, 'may be typed only into a password field.');
-  if (await installedByAgent(context.store.db, context.session, field.package)) {
-    throw refusal(name, 'is never typed into an app that an agent installed.');
-  }
-  return textOf(secret);
-}

@@ -1,7 +1,7 @@
 import { appDenial } from '../../core/caveats.js';
 import { appInFront, confine, mayBeInFront } from '../../core/confine.js';
 import { fieldsOf, hide, isFilled, maskHidden, updateHidden } from '../../core/hidden-fields.js';
-import type { Foreground, Screen } from '../../core/screen/model.js';
+import type { Foreground, Screen, UiNode } from '../../core/screen/model.js';
 import type { ConfinedScreen, StepContext } from '../actions/action.js';
 import { CrashInFront } from './crashes.js';
 
@@ -17,16 +17,18 @@ export async function readScreen(context: StepContext, options?: { settled?: boo
 export function confineScreen({ session, notes, byOwner }: StepContext, screen: Screen): ConfinedScreen {
   const { foreground } = screen;
   const { layout, withheld } = confine(screen, session.caveats);
+  const isAgents = (field: UiNode) =>
+    notes.typed.fields.some(({ app, text }) => app === field.package && text === field.text);
+  const forOwner = () => maskHidden(notes.hidden, layout, isAgents);
   if (!byOwner) {
     notes.hidden = updateHidden(notes.hidden, layout);
-    return { foreground, withheld, ...maskHidden(notes.hidden, layout) };
+    return { foreground, withheld, forOwner, ...maskHidden(notes.hidden, layout) };
   }
   // The owner may type on the phone's own keyboard, so whatever the agent did not put in a field is taken for theirs.
   for (const field of fieldsOf(layout).filter(isFilled)) {
-    const byAgent = notes.typed.fields.some(({ app, text }) => app === field.package && text === field.text);
-    if (!byAgent) notes.hidden = hide(notes.hidden, field, { untilEmpty: !field.password });
+    if (!isAgents(field)) notes.hidden = hide(notes.hidden, field, { untilEmpty: !field.password });
   }
-  return { foreground, withheld, layout, blanked: [] };
+  return { foreground, withheld, forOwner, layout, blanked: [] };
 }
 
 export function checkForeground({ session: { caveats }, declare, notes }: StepContext, foreground: Foreground): void {

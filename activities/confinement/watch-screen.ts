@@ -43,7 +43,10 @@ export async function watchScreen(
     }
   }
 
-  return Promise.race([poll(), rejectWhenLeaseDies(context, done.signal)]).finally(() => done.abort());
+  const outcome = await Promise.race([poll(), rejectWhenLeaseDies(context, done.signal)]).finally(() => done.abort());
+  // The owner may have taken over since the last check, and then what the last read showed is theirs.
+  await requireLease(context);
+  return outcome;
 }
 
 async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): Promise<never> {
@@ -51,17 +54,21 @@ async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): P
     await sleep(AUTHORITY_CHECK_MS, undefined, { signal });
     // A wait changes nothing, so another worker can take it up.
     context.shutdownSignal.throwIfAborted();
-    const session = await readSessionState(context.store.db, context.session.id).catch((error) => {
-      if (!(error instanceof DatabaseUnavailable)) throw error;
-    });
-    if (!session) continue;
-    // Running out of budget does not stop this step, which is paid for.
-    const paidFor = session.end_reason === 'token_exhausted' && !session.interrupted;
-    const obstacle = obstacleTo(
-      paidFor ? { ...session, end_reason: null } : session,
-      context.byOwner ? session.owner : undefined,
-    );
-    const failure = obstacle ?? (!context.byOwner && permissionDenial(session, context.mode));
-    if (failure) throw failure;
+    await requireLease(context);
   }
+}
+
+async function requireLease({ store, session: { id }, byOwner, mode }: StepContext): Promise<void> {
+  const session = await readSessionState(store.db, id).catch((error) => {
+    if (!(error instanceof DatabaseUnavailable)) throw error;
+  });
+  if (!session) return;
+  // Running out of budget does not stop this step, which is paid for.
+  const paidFor = session.end_reason === 'token_exhausted' && !session.interrupted;
+  const obstacle = obstacleTo(
+    paidFor ? { ...session, end_reason: null } : session,
+    byOwner ? session.owner : undefined,
+  );
+  const failure = obstacle ?? (!byOwner && permissionDenial(session, mode));
+  if (failure) throw failure;
 }

@@ -14,7 +14,7 @@ ALTER TABLE commands ADD COLUMN waits_until timestamptz;
 
 -- The owner, on a step taken in a takeover.
 ALTER TABLE audit ADD COLUMN actor text;
-CREATE INDEX ON audit (target) WHERE type = 'install';
+CREATE INDEX ON audit (session_id) WHERE type IN ('install', 'uninstall');
 
 -- The fields that hold a secret, or what the owner typed, encrypted. Wiping the phone clears them.
 ALTER TABLE devices ADD COLUMN hidden bytea;
@@ -26,7 +26,8 @@ CREATE TABLE owner_requests (
   owner text NOT NULL,
   kind text NOT NULL,
   status text NOT NULL DEFAULT 'pending',
-  fingerprint text NOT NULL,
+  -- An encrypted hash of the step and its screen.
+  fingerprint bytea NOT NULL,
   -- The step that was held, and the step that used the approval.
   seq integer NOT NULL,
   used_seq integer,
@@ -59,6 +60,16 @@ END $$;
 CREATE TRIGGER ended_with_request AFTER UPDATE OF end_reason ON sessions
   FOR EACH ROW WHEN (OLD.end_reason IS NULL AND NEW.end_reason IS NOT NULL AND NEW.requests_opened > 0)
   EXECUTE FUNCTION expire_open_request();
+
+-- A session that ends in a takeover has no handback, which would drop the refs of the last screen that its owner saw.
+CREATE FUNCTION drop_owner_refs() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+  UPDATE looks SET refs = NULL WHERE session_id = NEW.id;
+  RETURN NULL;
+END $$;
+CREATE TRIGGER ended_in_takeover AFTER UPDATE OF end_reason ON sessions
+  FOR EACH ROW WHEN (OLD.end_reason IS NULL AND NEW.end_reason IS NOT NULL AND NEW.taken_over_at IS NOT NULL)
+  EXECUTE FUNCTION drop_owner_refs();
 
 ALTER TABLE events ADD COLUMN request_id uuid, DROP CONSTRAINT events_session_id_type_key;
 CREATE UNIQUE INDEX ON events (session_id, type, request_id) NULLS NOT DISTINCT;

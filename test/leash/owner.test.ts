@@ -1,10 +1,15 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
-import { admin, BANK, keyed, NOTES, open, refusal, reset, tap } from '../support/agent.js';
+import { packagePath } from '../../store/package-path.js';
+import { purgeExpired } from '../../store/purge.js';
+import { admin, BANK, keyed, NOTES, open, refusal, reset, sessionOf, tap } from '../support/agent.js';
+import { buildApk } from '../support/apk.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
 let fabric: Fabric;
 beforeAll(async () => {
-  fabric = await startFabric();
+  fabric = await startFabric({
+    env: { PHONE_MOCK_SCREENS: packagePath('test/fixtures/unfocusable'), PHONE_MOCK_JOURNAL: 'true' },
+  });
 });
 afterEach(() => reset(fabric));
 afterAll(() => fabric.close());
@@ -12,10 +17,20 @@ afterAll(() => fabric.close());
 const typeIn = (field: string, text: string) => ({ type: 'type', target: { text: field }, text, replace: true });
 const SEND = { ...tap('Send'), wait_for_owner: 0 };
 const PASSWORD = 'vq7-Tz!pw';
+const KEYBOARD = 'com.example.keyboard';
+const INSTALLER = ['phone.use', 'phone.install'];
+
+async function installOf({ jwt }: { jwt: string }) {
+  const { id } = (await fabric.http('POST', '/phone/uploads', { jwt, body: buildApk(KEYBOARD) })).body;
+  return { type: 'install', upload: id, wait_for_owner: 0 };
+}
 
 /** A session at the Bank's transfer form, filled in, under a rule that holds Send. */
 async function lend(caveats: object = {}) {
-  const agent = await fabric.grant({ caveats: { phone_confirm: [{ app: BANK, labels: ['send'] }], ...caveats } });
+  const agent = await fabric.grant({
+    permissions: INSTALLER,
+    caveats: { phone_confirm: [{ app: BANK, labels: ['send'] }], ...caveats },
+  });
   const phone = await open(fabric, agent, { launch: BANK });
   const steps = [
     typeIn('Password', 'anything'),
@@ -110,8 +125,9 @@ describe('an approval', () => {
   });
 
   it('is needed by every input that is not known to be safe', async () => {
-    const { phone } = await lend();
+    const { agent, phone } = await lend();
     const unsafe = [
+      await installOf(agent.owner),
       { ...typeIn('Amount', '40'), submit: true },
       typeIn('Amount', '40\n'),
       { type: 'key', key: 'enter' },
@@ -131,6 +147,27 @@ describe('an approval', () => {
       { type: 'key', key: 'enter' },
     ]);
     expect(elsewhere.status).toBe(200);
+  });
+
+  it("shows the owner the agent's text, even in a field that is hidden from the agent", async () => {
+    const { phone, asOwner } = await lend({ phone_secrets: ['code'] });
+    await asOwner('PUT', '/secrets/code', { totp: 'A'.repeat(32), apps: [BANK] });
+    const amount = { type: 'type', target: { text: 'Amount' } };
+    await phone.batch([{ ...amount, secret: 'code' }, typeIn('Amount', '1200'), { ...amount, text: '' }]);
+    const { body } = await asOwner('GET', `/phone/requests/${(await phone.act(SEND)).body.details.request_id}`);
+    expect([body.screen.text, body.typed.at(-1).text]).toEqual([expect.stringContaining('1200'), '1200']);
+    expect(await phone.text()).not.toContain('1200');
+  });
+
+  it("keeps only so much of an owner's undecided requests, and all of the decided ones", async () => {
+    const { phone, asOwner, decide } = await lend();
+    const ask = async (action: object) => (await phone.act({ ...action, wait_for_owner: 0 })).body.details.request_id;
+    const ids = [await ask(SEND)];
+    await decide(ids[0], 'approve');
+    ids.push(await ask({ type: 'key', key: 'enter' }), await ask(SEND));
+    await purgeExpired(fabric.db, 1);
+    const kept = await Promise.all(ids.map(async (id) => (await asOwner('GET', `/phone/requests/${id}`)).body.action));
+    expect(kept.map(Boolean)).toEqual([true, false, true]);
   });
 
   it('stops a batch where it is needed, and passes a denial on', async () => {
@@ -229,9 +266,19 @@ it('lets the owner take over, and keeps what they do from the agent and the trai
   expect((await admin(fabric, 'GET', '/audit/verify')).body.problems).toEqual([]);
 });
 
+it('gives an owner in a takeover no more than phone.use allows, and keeps no refs of their screen', async () => {
+  const { agent, phone, asOwner, path } = await lend();
+  await asOwner('POST', `${path}/takeover`);
+  expect((await asOwner('GET', `${path}/observe`)).status).toBe(200);
+  await admin(fabric, 'PUT', `/principals/${agent.owner.id}`, { permissions: [] });
+  expect(refusal(await asOwner('GET', `${path}/observe`))).toBe('403 permission_denied');
+  await asOwner('POST', `${path}/end`);
+  expect(await fabric.db.query('SELECT refs FROM looks WHERE session_id = $1', [phone.id])).toEqual([{ refs: null }]);
+});
+
 describe('a secret', () => {
   async function withSecret(rules: object, caveats: object = { phone_secrets: ['pw'] }) {
-    const agent = await fabric.grant({ caveats });
+    const agent = await fabric.grant({ permissions: INSTALLER, caveats });
     const stored = await fabric.http('PUT', '/secrets/pw', { jwt: agent.owner.jwt, body: { apps: [BANK], ...rules } });
     expect(stored.status).toBe(200);
     return { agent, phone: await open(fabric, agent, { launch: BANK }) };
@@ -252,6 +299,27 @@ describe('a secret', () => {
     expect(listed.body.secrets).toEqual([
       { name: 'pw', kind: 'value', apps: [BANK], field: 'password', updated_at: expect.any(String) },
     ]);
+  });
+
+  it('never shares a phone with an app that an agent installed, unless the owner approves the app', async () => {
+    const { agent, phone } = await withSecret({ value: PASSWORD });
+    const install = await installOf(agent.owner);
+    expect((await phone.act(install)).status).toBe(200);
+    expect((await phone.act(secretIn('Password'))).body).toMatchObject({
+      error: 'secret_not_allowed',
+      message: expect.stringContaining(KEYBOARD),
+    });
+    expect((await phone.batch([{ type: 'uninstall', package: KEYBOARD }, secretIn('Password')])).status).toBe(200);
+    expect(refusal(await phone.act(install))).toBe('409 approval_pending');
+  });
+
+  it('is not typed when the focus stays in another field', async () => {
+    // The Gallery shows a captured screen, on which a tap moves nothing.
+    const { phone } = await withSecret({ value: PASSWORD, apps: ['com.example.gallery'] });
+    await phone.act({ type: 'launch', package: 'com.example.gallery' });
+    expect((await phone.act(secretIn('Password'))).body.error).toBe('not_editable');
+    const last = await fabric.db.one(`SELECT type FROM mock_journal WHERE seq > 0 ORDER BY id DESC LIMIT 1`);
+    expect(last).toEqual({ type: 'tap' });
   });
 
   it('needs its name in the token', async () => {
@@ -285,4 +353,18 @@ it("records each step's screen and text for its owner, less any password", async
     [undefined, undefined, undefined, 'Plumber', '40'].map((text) => [text, 'image/jpeg']),
   );
   expect(refusal(await fabric.http('GET', `${path}/steps/3/screen`, agent))).toBe('403 forbidden');
+});
+
+// This is last, because it replaces the fabric's worker.
+it("keeps an approval through a rotation of the fabric's secret", async () => {
+  const { agent, phone, decide } = await lend();
+  await decide((await phone.act(SEND)).body.details.request_id, 'approve');
+  await fabric.worker?.close();
+  const rotated = {
+    PHONE_FABRIC_SECRET: 'n'.repeat(40),
+    PHONE_FABRIC_PREVIOUS_SECRETS: fabric.env.PHONE_FABRIC_SECRET,
+  };
+  await fabric.startWorker(rotated);
+  const api = await fabric.startApi(rotated);
+  expect((await sessionOf(api, agent, phone.started).act(SEND)).status).toBe(200);
 });
