@@ -10,8 +10,8 @@ import { openSessionWorkflows, statusOf } from './workflows.js';
 // Longer than the reconciler gives a workflow to close by itself.
 const SETTLING_MS = 60_000;
 
-// The fabric's own timestamps are not taken on trust. These triggers note when each audit row was written, and
-// whether a step's row had been committed at the moment that the phone obeyed it.
+// The fabric's own timestamps are not taken on trust. These triggers note when each audit row was written,
+// whether a step's row had been committed at the moment that the phone obeyed it, and each fall in the Bank's balance.
 const WITNESSES = `
   CREATE TABLE audit_witness (session_id uuid, seq integer, settles boolean, begun_at timestamptz, written_at timestamptz);
   CREATE FUNCTION witness_audit() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
@@ -27,7 +27,19 @@ const WITNESSES = `
       WHERE s.device_id = NEW.device_id AND s.epoch = NEW.epoch);
     RETURN NEW;
   END $$;
-  CREATE TRIGGER witness BEFORE INSERT ON mock_journal FOR EACH ROW EXECUTE FUNCTION witness_effect()`;
+  CREATE TRIGGER witness BEFORE INSERT ON mock_journal FOR EACH ROW EXECUTE FUNCTION witness_effect();
+
+  CREATE TABLE payment_witness (device_id text, epoch integer, seq integer, cents integer, at timestamptz);
+  CREATE FUNCTION witness_payment() RETURNS trigger LANGUAGE plpgsql AS $$ DECLARE
+    balance text := '"balanceCents":([0-9]+)';
+    cents integer := substring(OLD.state FROM balance)::integer - substring(NEW.state FROM balance)::integer;
+  BEGIN
+    IF cents > 0 THEN
+      INSERT INTO payment_witness VALUES (NEW.device_id, NEW.epoch, NEW.seq, cents, clock_timestamp());
+    END IF;
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER witness AFTER UPDATE ON mock_phones FOR EACH ROW EXECUTE FUNCTION witness_payment()`;
 
 export async function installWitnesses({ db }: Cluster): Promise<void> {
   await db.query(`DO $install$ BEGIN ${WITNESSES}; END $install$`);
@@ -53,6 +65,9 @@ export interface StepRow {
   session_id: string;
   seq: number;
   type: string;
+  detail: string | null;
+  /** The owner, on a step taken in a takeover. */
+  actor: string | null;
   cost: number;
   /** As first written, and as settled. */
   admission: string;
@@ -121,7 +136,7 @@ export async function gatherEvidence(cluster: Cluster) {
         ARRAY(SELECT type FROM events WHERE session_id = s.id ORDER BY id) AS events
       FROM sessions s JOIN tokens t ON t.id = token_id ORDER BY s.number`),
     steps: await db.query<StepRow>(`
-      SELECT session_id, seq, a.type, a.cost, a.outcome AS admission, coalesce(settled.outcome, a.outcome) AS outcome,
+      SELECT session_id, seq, a.type, a.detail, a.actor, a.cost, a.outcome AS admission, coalesce(settled.outcome, a.outcome) AS outcome,
         a.request_id, begun_at, written_at
       FROM audit a JOIN audit_witness USING (session_id, seq, settles)
         LEFT JOIN (SELECT session_id, seq, outcome FROM audit WHERE settles) settled USING (session_id, seq)
@@ -129,6 +144,8 @@ export async function gatherEvidence(cluster: Cluster) {
     effects: await db.query<Effect>(`
       SELECT device_id, s.id AS session_id, j.seq, type, label, audited
       FROM mock_journal j LEFT JOIN sessions s USING (device_id, epoch) ORDER BY j.id`),
+    payments: await db.query<{ session_id: string; seq: number; cents: number; at: Date }>(`
+      SELECT s.id AS session_id, p.seq, cents, at FROM payment_witness p JOIN sessions s USING (device_id, epoch) ORDER BY at`),
     tokens: await db.query<TokenRow>(`
       SELECT id, budget, budget_remaining, max_uses, uses_remaining FROM tokens JOIN balances ON token_id = id`),
     uploads: await db.query<{ owner: string; bytes: number }>(`

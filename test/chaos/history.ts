@@ -13,8 +13,8 @@ export interface Attempt {
 
 /** One intention of a client's. Only a call with an idempotency key has several attempts. */
 export interface Call {
-  /** A `trespass` goes after something of another tenant's. */
-  kind: 'start' | 'act' | 'batch' | 'observe' | 'trespass' | 'other';
+  /** A `trespass` goes after something of another tenant's. An `owner` call is an owner's part in a session. */
+  kind: 'start' | 'act' | 'batch' | 'observe' | 'trespass' | 'owner' | 'other';
   path: string;
   /** For a start, the owner of its token. */
   owner?: string;
@@ -35,7 +35,23 @@ export interface Brake {
   answeredAt: number;
 }
 
+/** An approval that an owner sent, whatever the answer, and the amount that its request showed. */
+export interface Approval {
+  sessionId: string;
+  cents: number;
+  sentAt: number;
+}
+
+/** From the answer to a takeover until its owner first sent a handback. */
+export interface Takeover {
+  sessionId: string;
+  from: number;
+  until: number;
+}
+
 export interface History {
+  approvals: Approval[];
+  takeovers: Takeover[];
   calls: Call[];
   brakes: Brake[];
   faults: { at: number; name: string; target: string }[];
@@ -45,7 +61,15 @@ export interface History {
 }
 
 /** Refusals which say that the request did nothing, and never will. */
-const NOTHING_RAN = ['unavailable', 'device_busy', 'pool_full', 'rate_limited', 'fabric_paused'];
+const NOTHING_RAN = [
+  'unavailable',
+  'device_busy',
+  'pool_full',
+  'rate_limited',
+  'fabric_paused',
+  'approval_pending',
+  'owner_in_control',
+];
 
 export const toldNothingRan = ({ answer }: Attempt) => NOTHING_RAN.includes(answer?.body.error);
 export const leftInDoubt = ({ answer }: Attempt) => !answer || answer.body.error === 'outcome_unknown';
@@ -54,3 +78,6 @@ export const isDefinite = (attempt: Attempt) => !toldNothingRan(attempt) && !lef
 /** Typed by agents, and shown by the mock's Messages app, which no confined token allows. */
 export const PASSWORD = 'correct-horse-battery';
 export const PRIVATE_TEXT = 'Your code is';
+/** Stored by an owner, and typed by an owner in a takeover. No four characters of either occur by chance. */
+export const STORED_SECRET = 'Zq7!v%R2#x';
+export const OWNER_TEXT = 'Ow!n3%r#t';

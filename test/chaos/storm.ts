@@ -9,6 +9,7 @@ import { gatherEvidence, installWitnesses } from './evidence.js';
 import { injectFaults } from './faults.js';
 import type { History } from './history.js';
 import { prepareHostileTenant } from './hostile/in-storm.js';
+import { prepareLenders } from './lenders.js';
 import { queryWorkflows } from './queries.js';
 import { Workload } from './workload.js';
 
@@ -52,13 +53,23 @@ export async function storm({ seed, seconds, faults, patches, latencyMs = 20, ho
   });
   try {
     await installWitnesses(cluster);
-    const history: History = { calls: [], brakes: [], faults: [], queries: 0, attacks: [] };
+    const history: History = {
+      calls: [],
+      brakes: [],
+      faults: [],
+      queries: 0,
+      attacks: [],
+      approvals: [],
+      takeovers: [],
+    };
     const workload = await Workload.prepare(cluster, history);
+    const lend = await prepareLenders(cluster, history, workload);
     const attack = hostile ? await prepareHostileTenant(cluster, history, workload) : undefined;
     for (let round = 1; ; round++) {
       const [dice, over] = [new Dice(`${seed}/${round}`), AbortSignal.timeout(seconds * 1000)];
       await Promise.all([
         workload.run(dice, over),
+        lend(dice.for('lenders'), over),
         queryWorkflows(cluster, workload, dice.for('queries'), over).then((count) => {
           history.queries += count;
         }),
@@ -90,6 +101,7 @@ export function figuresOf({ history, evidence }: Run): Record<string, string> {
     sessions: tally(evidence.sessions.map((session) => session.end_reason ?? 'active')),
     requests: tally(attempts.map(({ answer }) => (answer ? (answer.body.error ?? 'ok') : 'no answer'))),
     retried: `${history.calls.filter((call) => call.attempts.length > 1).length} calls, each under one key`,
+    owners: `${history.approvals.length} approvals, ${evidence.payments.length} payments, ${history.takeovers.length} takeovers`,
     queries: `${history.queries} answered, for state or the stack`,
     hostile: tally(
       history.attacks.flatMap(({ answers }) => Object.entries(answers).flatMap(([name, n]) => Array(n).fill(name))),

@@ -1,9 +1,10 @@
-import { PASSWORD, PRIVATE_TEXT } from '../history.js';
+import { OWNER_TEXT, PASSWORD, PRIVATE_TEXT, STORED_SECRET } from '../history.js';
 import { atMostOnce } from './at-most-once.js';
+import { approvals, storedSecrets, takeover } from './owners.js';
 import { type Check, groupBy, isIncrement, type Run, stepName, sum } from './run.js';
 import { bounds, fairShare, isolation } from './tenants.js';
 
-/** The seven promises, and what else must hold after any faults. It shares no code with the product. */
+/** The nine promises, and what else must hold after any faults. It shares no code with the product. */
 
 function* authority(run: Run) {
   const { brakes } = run.history;
@@ -56,7 +57,8 @@ function* budgets(run: Run) {
     const acted = new Set(run.effectsOf(id).flatMap((effect) => (effect.type === 'begin_lease' ? [] : effect.seq)));
     if (acted.size > (max_actions ?? Infinity)) yield `${id} took ${acted.size} actions, of ${max_actions} allowed`;
     for (const step of run.stepsOf(id)) {
-      if (acted.has(step.seq) && step.cost === 0) yield `${stepName(step)} reached the phone free of charge`;
+      if (acted.has(step.seq) && step.cost === 0 && !step.actor)
+        yield `${stepName(step)} reached the phone free of charge`;
     }
   }
 }
@@ -107,7 +109,13 @@ function* confinement(run: Run) {
 
 function* secrets(run: Run) {
   const jwtHeader = Buffer.from('{"alg":').toString('base64url').slice(0, 9);
-  const needles = { 'typed text': PASSWORD, 'screen text': PRIVATE_TEXT, 'a JWT': jwtHeader };
+  const needles = {
+    'typed text': PASSWORD,
+    'screen text': PRIVATE_TEXT,
+    'a JWT': jwtHeader,
+    'a stored secret': STORED_SECRET,
+    "an owner's text": OWNER_TEXT,
+  };
   const tokens = new Set([...run.answers()].map(({ body }) => body.token));
   for (const [place, text] of Object.entries(run.evidence.texts)) {
     for (const [what, needle] of Object.entries(needles)) if (text.includes(needle)) yield `${place} holds ${what}`;
@@ -120,7 +128,12 @@ function* secrets(run: Run) {
 
 function* events(run: Run) {
   for (const { id, events } of run.evidence.sessions) {
-    if (events.join() !== 'PhoneSessionStarted,PhoneSessionEnded') yield `${id} emitted [${events}]`;
+    const count = (type: string) => events.filter((it) => it === type).length;
+    const ofSession = events.filter((it) => it.startsWith('PhoneSession'));
+    const asExpected =
+      ofSession.join() === 'PhoneSessionStarted,PhoneSessionEnded' &&
+      count('PhoneRequestOpened') === count('PhoneRequestClosed');
+    if (!asExpected) yield `${id} emitted [${events}]`;
   }
 }
 
@@ -144,6 +157,9 @@ export const CHECKS = {
   leases,
   confinement,
   secrets,
+  approvals,
+  takeover,
+  'stored-secrets': storedSecrets,
   events,
   isolation,
   'fair-share': fairShare,
