@@ -1,5 +1,6 @@
 import { FabricError } from '../core/errors.js';
 import type { Rect } from '../core/screen/model.js';
+import { drawMarks, type Mark } from './draw-marks.js';
 
 const JPEG_QUALITY = 75;
 const CHANNELS = 3;
@@ -12,6 +13,8 @@ export interface Frame {
   width: number;
   height: number;
   masks: readonly Rect[];
+  /** Refs to draw, with their bounds on that screen. */
+  marks?: Mark[];
   maxSide: number;
 }
 
@@ -64,6 +67,15 @@ export async function framePicture(image: Buffer, frame: Frame): Promise<Picture
     .toBuffer({ resolveWithObject: true })
     .catch(unreadable);
   for (const mask of frame.masks) blackOut(pixels, mask, frame, scale < 1 ? SHRINK_REACH_PX : 0);
+  const [x, y] = [
+    (at: number) => Math.round((at * width) / frame.width),
+    (at: number) => Math.round((at * height) / frame.height),
+  ];
+  const marks = (frame.marks ?? []).map(({ ref, bounds: { left, top, right, bottom } }) => ({
+    ref,
+    bounds: { left: x(left), top: y(top), right: x(right), bottom: y(bottom) },
+  }));
+  drawMarks(pixels.data, width, height, marks);
 
   const jpeg = sharp(pixels.data, { raw: { width, height, channels: CHANNELS } }).jpeg({ quality: JPEG_QUALITY });
   return { mime_type: 'image/jpeg', data: (await jpeg.toBuffer()).toString('base64'), width, height };

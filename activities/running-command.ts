@@ -55,13 +55,14 @@ export async function writeStep(
   { store }: Host,
   db: Queryable,
   before: RunningCommand,
-  { change, ...record }: StepRecord,
+  { change, carried, ...record }: StepRecord,
   {
     open_step = null,
     ...options
   }: Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>> = {},
 ): Promise<RunningCommand> {
-  const { id, plan } = before;
+  const { id } = before;
+  const plan = carried ? { ...before.plan, carried: { task: before.results.length, value: carried } } : before.plan;
   const results = record.result ? [...before.results, record.result] : before.results;
   const command = {
     id,
@@ -75,11 +76,12 @@ export async function writeStep(
     ...record,
     session,
     command,
+    plan: carried ? plan : undefined,
     at: databaseTime(before),
     ...options,
   });
   if (!head) throw new VersionConflict();
-  return { ...before, results, finished: command.finished, session: { ...session, audit_head: head } };
+  return { ...before, plan, results, finished: command.finished, session: { ...session, audit_head: head } };
 }
 
 /** Ends the command with an error that is not a step. */

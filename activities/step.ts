@@ -171,6 +171,8 @@ export class Step {
         byOwner: plan.actor !== undefined,
       },
       session: actingSession(command),
+      carried: plan.carried?.task === this.command.results.length ? plan.carried.value : undefined,
+      laterTasks: plan.tasks.slice(this.command.results.length + 1),
       phone: await phones.leased(command.session),
       readFollows: readsFirst(plan.tasks[this.command.results.length + 1]),
       declare: (facts) => this.declare(facts),

@@ -38,14 +38,22 @@ export const pointSchema = z
 
 export const targetSchema = z
   .union([count(0, Number.MAX_SAFE_INTEGER), label, selectorSchema, pointSchema], {
-    error: 'must be a ref (42 or "node-42"), a resource id, a selector such as {"text": "Save"}, or a point {x, y}',
+    error:
+      'must be a ref (42 or "node-42"), a resource id, a label, a selector such as {"text": "Save"}, or a point {x, y}',
   })
-  .describe('A ref from the latest screen, a resource id, a selector, or a point');
+  .describe('A ref from the latest screen, a resource id, a label, a selector, or a point');
 
 const direction = z.enum(['up', 'down', 'left', 'right']);
 const position = z.union([z.strictObject({ x: coordinate, y: coordinate }), z.tuple([coordinate, coordinate])], {
   error: 'must be {x, y} or [x, y]',
 });
+// Command lines, and models whose tools allow one type a field, send the value as text.
+const setting = z
+  .preprocess(
+    (value) => (typeof value === 'string' && /^(true|false|[01](\.\d+)?)$/.test(value) ? JSON.parse(value) : value),
+    z.union([z.boolean(), z.number().min(0).max(1)], { error: 'must be true, false, or a number from 0 to 1' }),
+  )
+  .describe('true or false; for a slider, 0 to 1');
 const uri = text(8000).regex(/^[A-Za-z][A-Za-z0-9+.-]*:/, 'must start with a scheme, such as https:');
 
 /** What the fabric must know about a step, besides its fields. None is optional, so that none can be forgotten. */
@@ -73,8 +81,8 @@ export function defineAction<Schema extends z.ZodObject>(
 const fields = <Type extends string, Shape extends z.ZodRawShape>(type: Type, description: string, shape: Shape) =>
   z.strictObject({ type: z.literal(type), ...shape }).describe(description);
 
-const onPackage = <Type extends string>(type: Type, description: string) =>
-  fields(type, description, { package: packageName.optional(), target: packageName.optional() }).refine(
+const onPackage = <Type extends string>(type: Type, description: string, name: z.ZodString = packageName) =>
+  fields(type, description, { package: name.optional(), target: name.optional() }).refine(
     (it) => (it.package ?? it.target) !== undefined && (it.package ?? it.target) === (it.target ?? it.package),
     { path: ['package'], message: 'name one package, such as com.example.notes' },
   );
@@ -85,6 +93,9 @@ const NOT_A_POINT: [(it: { target?: Target }) => boolean, { path: string[]; mess
 ];
 
 export const ASSERTION_KINDS = ['equals', 'matches', 'checked', 'enabled', 'visible'] as const;
+
+const isPause = (wait: { text?: string; target?: unknown; gone?: boolean; timeout?: number }) =>
+  wait.text === undefined && wait.target === undefined && !wait.gone && wait.timeout !== undefined;
 
 const ON_SCREEN = {
   needs: [],
@@ -104,7 +115,11 @@ export const READING = {
 
 /** The one definition of each action. Validation, types, OpenAPI, the MCP tools and the command line come from here. */
 export const ACTIONS = {
-  launch: defineAction(onPackage('launch', 'Open an app'), { ...ON_PHONE, risk: 'safe', argument: 'package' }),
+  launch: defineAction(onPackage('launch', 'Open an app, by package or name', text(255).min(1)), {
+    ...ON_PHONE,
+    risk: 'safe',
+    argument: 'package',
+  }),
   stop: defineAction(onPackage('stop', 'Force-stop an app'), { ...ON_PHONE, argument: 'package' }),
   uninstall: defineAction(onPackage('uninstall', 'Remove an app'), {
     ...ON_PHONE,
@@ -112,6 +127,18 @@ export const ACTIONS = {
     argument: 'package',
   }),
   tap: defineAction(fields('tap', 'Tap', { target: targetSchema }), { ...ON_SCREEN, argument: 'target' }),
+  double_tap: defineAction(fields('double_tap', 'Tap twice', { target: targetSchema }), {
+    ...ON_SCREEN,
+    risk: 'refused',
+    argument: 'target',
+  }),
+  set: defineAction(
+    fields('set', 'Set a switch, checkbox, radio or slider', { target: targetSchema, value: setting }),
+    {
+      ...ON_SCREEN,
+      argument: 'target',
+    },
+  ),
   long_press: defineAction(fields('long_press', 'Press and hold', { target: targetSchema }), {
     ...ON_SCREEN,
     argument: 'target',
@@ -148,8 +175,9 @@ export const ACTIONS = {
       direction,
       target: targetSchema.optional(),
       until: selectorSchema.optional(),
+      collect: z.boolean().optional().describe('Go to the end, and give every row'),
     }),
-    { ...ON_SCREEN, long: (it) => it.until !== undefined, argument: 'direction' },
+    { ...ON_SCREEN, long: (it) => it.until !== undefined || it.collect === true, argument: 'direction' },
   ),
   key: defineAction(
     fields('key', 'Press a key', {
@@ -159,16 +187,22 @@ export const ACTIONS = {
   ),
   back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, risk: 'safe', argument: null }),
   home: defineAction(fields('home', 'Go to the home screen', {}), { ...ON_PHONE, risk: 'safe', argument: null }),
+  hide_keyboard: defineAction(fields('hide_keyboard', 'Close the keyboard, if it is open', {}), {
+    ...ON_SCREEN,
+    risk: 'safe',
+    argument: null,
+  }),
+  look: defineAction(fields('look', 'In a batch, read the screen at that point', {}), { ...READING, argument: null }),
   wait: defineAction(
-    fields('wait', 'Wait until text or a target appears, or is gone', {
+    fields('wait', 'Wait until text or a target appears, or is gone; with timeout alone, pause', {
       text: label.optional(),
       target: targetSchema.optional(),
       gone: z.boolean().optional(),
       timeout: count(0, MAX_WAIT_MS).optional().describe(`Milliseconds. Default ${DEFAULT_WAIT_MS}`),
     })
-      .refine((it) => (it.text === undefined) !== (it.target === undefined), {
+      .refine((it) => (it.text === undefined) !== (it.target === undefined) || isPause(it), {
         path: ['text'],
-        message: 'give either text or target',
+        message: 'give either text or target, or timeout alone for a pause',
       })
       .refine(...NOT_A_POINT),
     { ...READING, long: true, argument: 'text' },

@@ -57,8 +57,12 @@ export function describeRule({ app, labels, except }: ConfirmRule): string {
 const LARGEST_CONTROL_SHARE = 0.4;
 const isControl = (node: UiNode) => node.clickable || node.checkable || node.editable;
 
-/** The risk of a tap that lands on `node`. */
-export function tapRisk(layout: Layout, node: UiNode | null): InputRisk {
+/** The risk of a tap. Where the screen does not tell which control takes it, nothing is known. */
+export function tapRisk(
+  layout: Layout,
+  { node, control: reached }: { node: UiNode | null; control: object | null },
+): InputRisk {
+  if (!reached) return 'unknown';
   const path = layout.windows.flatMap(({ root }) => (root && node ? pathTo(root, node) : []));
   const control = path.findLast(isControl);
   if (!control || /SeekBar|Slider|WebView/.test(control.className)) return 'unknown';

@@ -17,6 +17,12 @@ export function whereabouts(caveats: Caveats, foreground: Foreground) {
   return { package: foreground.package, screen: mayBeInFront(caveats, foreground) ? foreground.screen : 'withheld' };
 }
 
+/** A read can give only the bars, or the tree of the app that was in front before. It then proves nothing. */
+export function lacksTree({ foreground, windows }: Screen): boolean {
+  const isInFront = (app: string | null) => foreground.package === null || app === foreground.package;
+  return !windows.some(({ kind, root, package: app }) => kind === 'app' && root && isInFront(app));
+}
+
 export interface Confined {
   layout: Layout;
   /** Something on the display belongs to another app, so no picture of it may be taken. */

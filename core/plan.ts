@@ -8,6 +8,8 @@ export interface LookTask {
   format: ScreenFormat;
   /** The longest side of the screenshot, when one is wanted. */
   screenshotSide?: number;
+  /** The refs are drawn on the screenshot. */
+  marks?: boolean;
   /** The look follows an action, so it waits for the screen to settle. */
   attached?: true;
 }
@@ -45,6 +47,8 @@ export interface Plan {
   /** The owner, on a call made in a takeover. */
   actor?: string;
   waitForOwnerMs?: number;
+  /** What a task that takes several steps has handed to its next one. Any worker may take that step. */
+  carried?: { task: number; value: unknown };
 }
 
 export type TaskResult = StepResult | (Failure & { ok: false; denied?: true });

@@ -25,6 +25,7 @@ export interface StepRecord {
   rows: Row[];
   /** Absent while the step is still to run, and when its task takes another step. */
   result?: TaskResult;
+  carried?: unknown;
   look?: { refs: RefTable; screen: LastScreen };
 }
 
@@ -79,7 +80,7 @@ function outcomeRecord(session: Session, row: Omit<Row, 'outcome'>, outcome: Ste
     const entry = denialRecord(session, { type: 'enter', target: outcome.into, detail: null }, outcome.violation);
     return { ...entry, rows: [...rows, ...entry.rows] };
   }
-  if (outcome.again) return { change: {}, rows };
+  if (outcome.again) return { change: {}, rows, carried: outcome.carried };
 
   const where = { seq, ...whereabouts(caveats, outcome.foreground) };
   const left = {

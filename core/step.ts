@@ -21,6 +21,8 @@ export interface StepSuccess {
   look?: { view: View; layout: Layout };
   /** The task goes on with another step. */
   again?: true;
+  /** Plain data for that step. */
+  carried?: unknown;
 }
 
 export type StepOutcome =

@@ -1,9 +1,10 @@
 import type { Hidden } from '../core/hidden-fields.js';
+import type { Plan } from '../core/plan.js';
 import type { StepRecord } from '../core/step-record.js';
 import type { TypedText } from '../core/typed-text.js';
 import { auditFields } from './audit.js';
 import { newHead, rowMac } from './chain.js';
-import { type Progress, resultsContext } from './commands.js';
+import { type Progress, planContext, resultsContext } from './commands.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
 import type { Keyring } from './keyring.js';
 import { hiddenContext, lookContext, type SessionState, typedContext } from './session-state.js';
@@ -23,7 +24,7 @@ const RECORD_STEP = prepared(
      INSERT INTO audit SELECT row.* FROM session, json_populate_recordset(NULL::audit, $12) row
    ), command AS (
      UPDATE commands c SET admitted = admitted OR NOT $17, finished = $13, outcomes = coalesce($14, outcomes),
-       plan = CASE WHEN NOT $13 THEN plan END
+       plan = CASE WHEN NOT $13 THEN coalesce($18, plan) END
      FROM session WHERE c.id = $2
    ), look AS (
      INSERT INTO looks (session_id, refs, screen, purge_at)
@@ -40,6 +41,8 @@ export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> 
   command: Progress & { id: string; requestId: string; actor?: string };
   /** The step is waiting for its owner, so the call can still be withdrawn as if it had never come. */
   held?: boolean;
+  /** Present when the command's plan has changed. */
+  plan?: Plan;
   at: Date;
   /** A worker whose step is being settled for it, and which might still act late. */
   suspectWorker?: number;
@@ -69,6 +72,7 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
     // What an owner sees in a takeover is not kept.
     look && !command.actor ? keyring.encrypt(look.screen, lookContext(session.id)) : null,
     write.held ?? false,
+    write.plan && keyring.encrypt(write.plan, planContext(command.id, session.id)),
   ]);
   return written.length > 0 ? head : undefined;
 }

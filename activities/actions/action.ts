@@ -4,6 +4,7 @@ import type { StepFacts } from '../../core/caveats.js';
 import type { Policy } from '../../core/checks.js';
 import type { Confined } from '../../core/confine.js';
 import type { Hidden } from '../../core/hidden-fields.js';
+import type { Task } from '../../core/plan.js';
 import type { Foreground, Layout, Rect } from '../../core/screen/model.js';
 import type { Resolved } from '../../core/screen/targets.js';
 import type { RefTable } from '../../core/screen/view.js';
@@ -45,6 +46,10 @@ export interface StepContext {
   refs: RefTable | null;
   /** How many steps this task has taken already. */
   repeats: number;
+  /** What the task's last step handed on. */
+  carried: unknown;
+  /** The tasks of the call that come after this one. */
+  laterTasks: Task[];
   /** The call's next task begins by reading the screen, so a driver may start on that early. */
   readFollows: boolean;
   shutdownSignal: AbortSignal;

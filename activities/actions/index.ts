@@ -5,14 +5,16 @@ import { apps } from './apps.js';
 import { ask } from './ask.js';
 import { assert } from './assert.js';
 import { handback } from './handback.js';
+import { hideKeyboard } from './hide-keyboard.js';
 import { install } from './install.js';
 import { intent, openUrl } from './intent.js';
 import { key } from './key.js';
 import { launch } from './launch.js';
 import { logs } from './logs.js';
-import { observe } from './observe.js';
+import { look, observe } from './observe.js';
 import { rotate } from './rotate.js';
 import { scroll } from './scroll.js';
+import { set } from './set.js';
 import { start } from './start.js';
 import { stop } from './stop.js';
 import { swipe } from './swipe.js';
@@ -27,7 +29,9 @@ export const MODULES: { [Type in Task['type']]: ActionModule<TaskOf<Type>, unkno
   assert,
   back: key,
   clear_data: appState,
+  double_tap: tap,
   handback,
+  hide_keyboard: hideKeyboard,
   home: key,
   install,
   intent,
@@ -35,11 +39,13 @@ export const MODULES: { [Type in Task['type']]: ActionModule<TaskOf<Type>, unkno
   launch,
   logs,
   long_press: tap,
+  look,
   observe,
   open_url: openUrl,
   permissions: appState,
   rotate,
   scroll,
+  set,
   start,
   stop,
   swipe,

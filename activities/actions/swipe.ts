@@ -1,5 +1,5 @@
 import type { ActionOf, Direction } from '../../core/actions.js';
-import type { Point } from '../../core/screen/model.js';
+import { type Point, SYSTEM_UI } from '../../core/screen/model.js';
 import { startsAtEdge, swipeAcross } from '../../core/screen/swipe-geometry.js';
 import { describeTarget, scalePoint } from '../../core/screen/targets.js';
 import { findTarget } from '../confinement/find-target.js';
@@ -8,7 +8,6 @@ import { performInput } from '../confinement/perform-input.js';
 import type { ActionModule } from './action.js';
 
 const DEFAULT_DURATION_MS = 200;
-const SYSTEM_UI = 'com.android.systemui';
 
 const pointOf = (position: Point | [number, number]): Point =>
   Array.isArray(position) ? { x: position[0], y: position[1] } : position;
@@ -16,7 +15,9 @@ const pointOf = (position: Point | [number, number]): Point =>
 export const swipe: ActionModule<ActionOf<'swipe'>> = {
   async prepare(context, { direction, target, from, to, of, duration: durationMs = DEFAULT_DURATION_MS }) {
     context.draft.detail = direction ?? null;
-    const { screen, found } = await findTarget(context, from ? { ...pointOf(from), of } : target, 'swipe');
+    const { screen, found } = await findTarget(context, from ? { ...pointOf(from), of } : target, 'swipe', {
+      direction,
+    });
     const { layout, foreground: before } = screen;
     if (!to) {
       const path = swipeAcross(layout, found.bounds, direction as Direction);

@@ -4,11 +4,11 @@ import { findTarget } from '../confinement/find-target.js';
 import { performInput } from '../confinement/perform-input.js';
 import type { ActionModule } from './action.js';
 
-export const tap: ActionModule<ActionOf<'tap' | 'long_press'>> = {
+export const tap: ActionModule<ActionOf<'tap' | 'double_tap' | 'long_press'>> = {
   async prepare(context, { type, target }) {
     const { screen, found } = await findTarget(context, target, type);
     // A tap on an app's icon is a launch.
-    if (type === 'tap') context.notes.risk = found.opens ? 'safe' : tapRisk(screen.layout, found.node);
+    if (type === 'tap') context.notes.risk = found.opens ? 'safe' : tapRisk(screen.layout, found);
     return { effect: { input: { type, at: found.at }, before: screen.foreground } };
   },
   execute: performInput,

@@ -1,7 +1,16 @@
 import type { PointTarget, Target } from '../../core/actions.js';
+import { allowsApp } from '../../core/caveats.js';
 import { shortId } from '../../core/screen/labels.js';
 import type { Layout } from '../../core/screen/model.js';
-import { isPoint, type Purpose, type Resolved, resolveTarget, scalePoint } from '../../core/screen/targets.js';
+import { SYSTEM_UI } from '../../core/screen/model.js';
+import {
+  isPoint,
+  type Purpose,
+  type Resolved,
+  resolveTarget,
+  scalePoint,
+  type TargetOptions,
+} from '../../core/screen/targets.js';
 import type { StepContext } from '../actions/action.js';
 import { refuseTouchOnHidden } from './guard-hidden-fields.js';
 import { readScreen } from './read-screen.js';
@@ -10,7 +19,12 @@ import { readScreen } from './read-screen.js';
 export const COMPILED_ID = /^[\w.]+:id\/\w+$/;
 
 /** Reads the screen, finds the target on it, and declares which app the input would reach. */
-export async function findTarget(context: StepContext, target: Target | undefined, purpose: Purpose) {
+export async function findTarget(
+  context: StepContext,
+  target: Target | undefined,
+  purpose: Purpose,
+  options: Pick<TargetOptions, 'direction' | 'list'> = {},
+) {
   const { draft, refs, declare } = context;
   const screen = await readScreen(context);
   const { foreground, layout, withheld } = screen;
@@ -19,10 +33,14 @@ export async function findTarget(context: StepContext, target: Target | undefine
   // On a launcher that is partly withheld, anything but a known icon could be another app's widget.
   const presses = purpose !== 'scroll' && purpose !== 'swipe';
   const iconsOnly = presses && withheld && foreground.role === 'launcher';
+  // A swipe from a bar opens the shade or the recent apps.
+  const systemBars = purpose === 'swipe' && allowsApp(context.session.caveats, SYSTEM_UI);
   let found: Resolved | undefined;
   try {
     const anywhere = context.byOwner && isPoint(target) && purpose !== 'type';
-    found = anywhere ? bareHit(layout, target) : resolveTarget(layout, target, { purpose, refs });
+    found = anywhere
+      ? bareHit(layout, target)
+      : resolveTarget(layout, target, { ...options, purpose, refs, app: foreground.package, systemBars });
     context.notes.found = found;
     draft.target = auditedLabel(context, found);
     const app = (presses && found.opens) || found.package;

@@ -1,9 +1,9 @@
 import { allowsAnyApp } from '../../core/caveats.js';
+import { SYSTEM_UI } from '../../core/screen/model.js';
 import type { ConfinedScreen, StepContext } from '../actions/action.js';
+import type { Mark } from '../draw-marks.js';
 import { framePicture } from '../picture.js';
 import { readScreen } from './read-screen.js';
-
-const SYSTEM_UI = 'com.android.systemui';
 
 export const blocked = (reason: string) => ({ screenshot_blocked: true, screenshot_blocked_reason: reason });
 
@@ -14,12 +14,12 @@ export const blocked = (reason: string) => ({ screenshot_blocked: true, screensh
 export async function photograph(
   context: StepContext,
   before: ConfinedScreen,
-  { maxSide, readAgain }: { maxSide: number; readAgain: boolean },
+  { maxSide, marks, readAgain }: { maxSide: number; marks?: Mark[]; readAgain: boolean },
 ) {
   const { phone, session, notes, byOwner } = context;
   const { width, height } = before.layout;
   if (byOwner)
-    return { screenshot: await framePicture(await phone.screenshot(), { width, height, masks: [], maxSide }) };
+    return { screenshot: await framePicture(await phone.screenshot(), { width, height, masks: [], marks, maxSide }) };
 
   const hides = notes.hidden.fields.length > 0;
   // The list of recent apps shows pictures of them, in which no field can be found.
@@ -36,5 +36,7 @@ export async function photograph(
   const bars = [...before.layout.windows, ...after.layout.windows]
     .filter((it) => it.kind !== 'app')
     .map((it) => it.bounds);
-  return { screenshot: await framePicture(image, { width, height, masks: [...bars, ...before.blanked], maxSide }) };
+  return {
+    screenshot: await framePicture(image, { width, height, masks: [...bars, ...before.blanked], marks, maxSide }),
+  };
 }

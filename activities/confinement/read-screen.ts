@@ -1,14 +1,23 @@
 import { appDenial } from '../../core/caveats.js';
-import { appInFront, confine, mayBeInFront } from '../../core/confine.js';
+import { appInFront, confine, lacksTree, mayBeInFront } from '../../core/confine.js';
+import { FabricError } from '../../core/errors.js';
 import { fieldsOf, hide, isFilled, maskHidden, updateHidden } from '../../core/hidden-fields.js';
 import type { Foreground, Screen, UiNode } from '../../core/screen/model.js';
 import type { ConfinedScreen, StepContext } from '../actions/action.js';
 import { CrashInFront } from './crashes.js';
 
+export class MissingTree extends FabricError {
+  constructor() {
+    super('device_error', 'The phone gave no tree for the app in front, which may still be drawing. Try again.');
+  }
+}
+
 /** Gives a fresh screen with only what the lease may see, or a denial. */
 export async function readScreen(context: StepContext, options?: { settled?: boolean }): Promise<ConfinedScreen> {
   const screen = await context.phone.read(options);
   checkForeground(context, screen.foreground);
+  // An owner can work from the picture alone.
+  if (lacksTree(screen) && !context.byOwner) throw new MissingTree();
   context.notes.screen = confineScreen(context, screen);
   return context.notes.screen;
 }

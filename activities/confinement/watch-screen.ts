@@ -7,7 +7,7 @@ import { DatabaseUnavailable } from '../../store/database.js';
 import { readSessionState } from '../../store/session-state.js';
 import type { ConfinedScreen, Fences, StepContext } from '../actions/action.js';
 import { CrashInFront, reportCrash } from './crashes.js';
-import { readScreen } from './read-screen.js';
+import { MissingTree, readScreen } from './read-screen.js';
 
 const FIRST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = 400;
@@ -20,10 +20,7 @@ export async function watchScreen(
   fences: Fences,
   isDone: (screen: ConfinedScreen) => boolean,
 ): Promise<StepOutcome | undefined> {
-  const { now, admitted_at, open_step } = context.session;
-  // The step may have been begun by a worker that has since stopped.
-  const waitedMs = open_step && admitted_at ? now.getTime() - admitted_at.getTime() : 0;
-  const endsAt = performance.now() + timeoutMs - waitedMs;
+  const endsAt = performance.now() + timeoutMs - waitedMs(context);
   const done = new AbortController();
 
   async function poll(): Promise<StepOutcome | undefined> {
@@ -34,8 +31,9 @@ export async function watchScreen(
       } catch (error) {
         done.signal.throwIfAborted();
         if (error instanceof CrashInFront) return reportCrash(context, error.app, fences.fresh());
-        // While another app is in front, nothing appears and nothing is gone.
-        if (!(error instanceof Denial && error.code === 'app_not_allowed')) throw error;
+        // While another app is in front, or the tree is missing, nothing appears and nothing is gone.
+        const elsewhere = error instanceof Denial && error.code === 'app_not_allowed';
+        if (!elsewhere && !(error instanceof MissingTree && performance.now() < endsAt)) throw error;
       }
       const remainingMs = endsAt - performance.now();
       if (remainingMs <= 0) return undefined;
@@ -47,6 +45,21 @@ export async function watchScreen(
   // The owner may have taken over since the last check, and then what the last read showed is theirs.
   await requireLease(context);
   return outcome;
+}
+
+/** Lets time pass without reading the screen, and stops early if the lease dies. */
+export async function pause(context: StepContext, durationMs: number): Promise<StepOutcome> {
+  const done = new AbortController();
+  const timer = sleep(Math.max(0, durationMs - waitedMs(context)), undefined, done);
+  await Promise.race([timer, rejectWhenLeaseDies(context, done.signal)]).finally(() => done.abort());
+  const foreground = await context.phone.foreground();
+  await requireLease(context);
+  return { foreground };
+}
+
+/** The step may have been begun by a worker that has since stopped. */
+function waitedMs({ session: { now, admitted_at, open_step } }: StepContext): number {
+  return open_step && admitted_at ? now.getTime() - admitted_at.getTime() : 0;
 }
 
 async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): Promise<never> {

@@ -85,8 +85,8 @@ export const stepHandlers: Handlers<'act' | 'batch' | 'observe' | 'apps'> = {
   },
 
   async observe(request) {
-    const { format = 'json', screenshot, max_side = DEFAULT_SCREENSHOT_SIDE } = request.input;
-    const look: Task = { type: 'observe', format, screenshotSide: screenshot ? max_side : undefined };
+    const { format = 'json', screenshot, marks, max_side = DEFAULT_SCREENSHOT_SIDE } = request.input;
+    const look: Task = { type: 'observe', format, marks, screenshotSide: screenshot || marks ? max_side : undefined };
     return resultOf<Observation>((await runPlan(request, 'observe', [look]))[0]);
   },
 

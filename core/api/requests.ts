@@ -75,6 +75,7 @@ const queryFlag = z.union([z.boolean(), z.stringbool()], { error: 'must be true 
 export const observe = z.strictObject({
   format: screenFormat.optional().describe('Default: json'),
   screenshot: queryFlag.optional(),
+  marks: queryFlag.optional().describe('Take a screenshot, and draw the refs on it'),
   max_side: queryCount(16, 4096).optional().describe('Longest side of the screenshot. Default: 1024'),
 });
 

@@ -112,6 +112,10 @@ export const stepResult = z.object({
   budget_remaining: whole,
   actions_remaining: whole.nullable(),
   answer: z.string().optional().describe("For an ask: the owner's answer"),
+  moved: z.boolean().optional().describe('For a scroll: whether the list moved'),
+  rows: z.array(z.string()).optional().describe('For a scroll with collect: its rows, in the order of the list'),
+  complete: z.boolean().optional().describe('With rows: false when the scroll stopped at its limit, before the end'),
+  tree: z.union([z.string(), treeNode]).optional().describe('For a look: the screen'),
   found: z
     .object({
       text: z.string().nullable().describe('Null for hidden text'),

@@ -1,5 +1,8 @@
 /** The screen as every driver reports it, before any pruning or confinement. Units are device pixels. */
 
+/** The package of the bars, the shade and heads-up notifications. */
+export const SYSTEM_UI = 'com.android.systemui';
+
 export interface Point {
   x: number;
   y: number;

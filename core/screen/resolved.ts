@@ -21,6 +21,8 @@ export interface Resolved {
   control: Control | null;
   /** For a scroll: the list that it moves, where one says that it scrolls. */
   list?: ListIdentity;
+  /** For `set`: the screen is read from the right, so its sliders start there. */
+  rightToLeft?: boolean;
   /** The owner of the topmost window at that point. */
   package: string | null;
   opens?: string;

@@ -71,7 +71,8 @@ function resolveNode(screen: ScreenIndex, match: PlacedNode, options: TargetOpti
     // The switch itself is the surest place: some rows open a page when tapped elsewhere.
     const areas = isElement(control) && control.toggle ? [intersect(control.toggle.rect, control.rect)] : [];
     const at = touchPoint(screen.nodes, control, [...areas, control.rect]);
-    return { ...resolvedAt(screen, control, at), ...(isElement(control) && { control: describeControl(control) }) };
+    const described = isElement(control) ? describeControl(control) : null;
+    return { ...resolvedAt(screen, control, at), control: described, rightToLeft: screen.neighbours.rightToLeft };
   }
   // A row takes the tap anywhere. On a backdrop, only the label's own place means that label.
   if (line?.actionable) {

@@ -51,7 +51,20 @@ function linesOf(nodes: TreeNode[], lines: string[], said: Set<string>): string[
   return lines;
 }
 
-const canAct = (node: TreeNode) => node.tappable || node.scrollable || node.long_pressable;
+/** The lines that hold text, without what changes as a list scrolls or a look is repeated: refs, hints and cover. */
+export function rowsOf({ tree }: Pick<View, 'tree'>): string[] {
+  const rows: string[] = [];
+  const visit = (node: TreeNode): void => {
+    const bare = { ...node, id: undefined, covered: undefined, hint: node.editable ? node.hint : undefined };
+    const parts = node.children.filter((child) => child.inline);
+    if (node.text && !node.inline && !node.out_of_view && node.role !== 'list') rows.push(lineOf(bare, parts));
+    node.children.forEach(visit);
+  };
+  visit(tree);
+  return rows;
+}
+
+export const canAct = (node: TreeNode) => node.tappable || node.scrollable || node.long_pressable;
 
 function hiddenMark(node: TreeNode | undefined): string {
   if (!node || !(node.covered || node.out_of_view) || canAct(node) || node.children.length > 0) return '';

@@ -1,9 +1,8 @@
 import { areaOf, heightOf, widthOf } from './geometry.js';
-import type { Layout, Rect, ScreenWindow, UiNode } from './model.js';
+import { type Layout, type Rect, type ScreenWindow, SYSTEM_UI, type UiNode } from './model.js';
 
 type Size = Pick<Layout, 'width' | 'height'>;
 
-const SYSTEM_UI = 'com.android.systemui';
 const KEYBOARD_PACKAGE = /inputmethod|keyboard|honeyboard|swiftkey|\.ime$/;
 /** The frame that InputMethodService puts around every keyboard. */
 const KEYBOARD_FRAME = 'android:id/inputArea';

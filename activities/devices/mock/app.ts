@@ -51,6 +51,8 @@ export type Widget =
   | { kind: 'icon'; id: string; onTap(): void }
   /** A handle that acts when it is dragged from one end of its track to the other. */
   | { kind: 'slide'; id: string; text: string; onSlide(): void }
+  /** Its value runs from 0 to 1. */
+  | { kind: 'slider'; id: string; onChange(value: number): void }
   | Field
   /** Takes the rest of the page, so it comes last. */
   | List;

@@ -11,6 +11,8 @@ const GAP = 28;
 const TOOLBAR_HEIGHT = 160;
 const CONTROL_HEIGHT = 140;
 const ROW_HEIGHT = 180;
+/** Android's 16 dp at each end of a slider's track. */
+const SLIDER_PADDING = 42;
 const LINE_HEIGHT = 64;
 const CHARS_A_LINE = 36;
 const MAX_LINES = 6;
@@ -82,6 +84,13 @@ function widgetNode(views: Views, widget: Widget, top: number, state: PageState)
   if (widget.kind === 'field') return fieldNode(views, widget, bounds, state);
   if (widget.kind === 'icon')
     return views.node('ImageButton', widget.id, bounds, {}, { label: widget.id, onTap: widget.onTap });
+  if (widget.kind === 'slider') {
+    const onDrag = (_: Point, to: Point) => {
+      const share = (to.x - bounds.left - SLIDER_PADDING) / (CONTENT_WIDTH - 2 * SLIDER_PADDING);
+      widget.onChange(Math.max(0, Math.min(1, share)));
+    };
+    return views.node('SeekBar', widget.id, bounds, {}, { label: widget.id, onDrag });
+  }
   const { id, text } = widget;
   if (widget.kind === 'slide') {
     const third = CONTENT_WIDTH / 3;

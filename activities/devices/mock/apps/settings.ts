@@ -1,6 +1,7 @@
 import { type App, MAIN_PAGE, type Row, text } from '../app.js';
 
 const NETWORK = 'Network & internet';
+const SOUND = 'Sound & vibration';
 const NETWORK_ROWS = ['Internet', 'Wi-Fi', 'Mobile data', 'Hotspot', 'VPN'];
 const MAIN_ROWS = [
   NETWORK,
@@ -12,7 +13,7 @@ const MAIN_ROWS = [
   'Notifications',
   'Battery',
   'Storage',
-  'Sound & vibration',
+  SOUND,
   'Display',
   'Wallpaper',
   'Accessibility',
@@ -33,7 +34,7 @@ const MAIN_ROWS = [
   'About phone',
 ];
 
-export const settings: App<{ switches: Record<string, boolean> }> = {
+export const settings: App<{ switches: Record<string, boolean>; volumePercent?: number }> = {
   package: 'com.example.settings',
   name: 'Settings',
   colour: '#4f5b66',
@@ -60,6 +61,13 @@ export const settings: App<{ switches: Record<string, boolean> }> = {
       return { title, checked, onTap: toggle };
     };
     const { title = 'Settings' } = values;
+    if (title === SOUND) {
+      const onChange = (value: number) => {
+        data.volumePercent = Math.round(value * 100);
+      };
+      const level = text('level', `Level: ${data.volumePercent ?? 50}%`);
+      return { title, widgets: [text('caption', 'Media volume'), { kind: 'slider', id: 'volume', onChange }, level] };
+    }
     if (name !== MAIN_PAGE && title !== NETWORK) return { title, widgets: [text('empty', 'Nothing to change here')] };
     const rows = (name === MAIN_PAGE ? MAIN_ROWS : NETWORK_ROWS).map(row);
     return { title, widgets: [{ kind: 'list', id: 'recycler_view', rows }] };
