@@ -153,6 +153,7 @@ describeAndroid('an Android phone between leases', (rig) => {
       code: 'device_error',
       message: expect.stringContaining('hung'),
     });
+    expect(sim.ran('pm clear').filter((command) => command.includes('60'))).toHaveLength(1);
     const neverEnds = (await phone.recognise()).adb.askSlow([sh`while :; do sleep 1; done`], 20, 'Erasing');
     await expect(neverEnds).rejects.toMatchObject({
       code: 'device_error',

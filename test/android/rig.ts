@@ -81,6 +81,7 @@ class Rig {
   async simulate(options: PhoneOptions = {}) {
     const sim = await SimulatedPhone.start(options);
     this.closers.push(() => sim.close());
+    sim.gathersOutput = true;
     return sim;
   }
 

@@ -119,6 +119,15 @@ describeAndroid('connecting to an Android phone', (rig) => {
     });
   });
 
+  it('takes an answer that comes in many packets, as a real phone sends it', async () => {
+    const sim = await rig.simulateFor('helper');
+    sim.gathersOutput = false;
+    const user = new PhoneUser(rig.enrol(sim)());
+    await untilOnline(user.phone);
+    await user.writeNote('In pieces');
+    expect(await user.texts()).toContain('In pieces');
+  });
+
   it('starts an adb server when none is running', async () => {
     const [sim, port] = [await rig.simulate(), await freePort()];
     const client = new AdbServerClient(new AdbServerNodeTcpConnector({ host: '127.0.0.1', port }));

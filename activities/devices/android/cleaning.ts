@@ -11,7 +11,6 @@ import { complaintIn } from './packages.js';
 import { listRecentTasks } from './recent-tasks.js';
 import { type Script, sh } from './script.js';
 import { emptyStorage } from './shared-storage.js';
-import type { Output } from './shell.js';
 import { restoreSystem } from './system-state.js';
 
 const TIMEOUT_MS = 300_000;
@@ -20,12 +19,12 @@ const CLEAR_TIMEOUT_SECONDS = 60;
 const STORE_APP = /\.providers\.(contacts|telephony|calendar|media|downloads|userdictionary|blockednumber)$/;
 // The tip is a window of the system's, which would take the focus from any full-screen app.
 const SKIP_FULL_SCREEN_TIP = sh`settings put secure immersive_mode_confirmations confirmed`;
+const HUNG = 'timed out';
+// `timeout` exits 124, or on older Android with 128 plus the signal that it sent.
+const NOTE_HANG = sh`{ s=$?; (( hung = s == 124 || (s > 128 && s < 160) )) && echo ${HUNG}; }`;
 const NO_SUCH_APP = 'invalid.phonefabric.absent';
 const ALLOW_CLEARING =
   'in the developer options, turn on "Disable permission monitoring" or "USB debugging (Security settings)"';
-
-/** `timeout` exits 124, or on older Android with the number of the signal that it sent. */
-const wasStopped = ({ status }: Output) => status === 124 || (status > 128 && status < 160);
 
 /** Tries an app that does not exist, since Android checks the right to clear before it looks for the app. */
 export async function obstaclesToClearing(phone: ConnectedPhone): Promise<string[]> {
@@ -100,17 +99,18 @@ export class Cleaning {
 
   /** Stops at the first that hangs, since each of the others might take as long. */
   private async clearData(apps: string[]): Promise<string[]> {
-    const faults: string[] = [];
-    for (const app of apps) {
-      const clear = sh`timeout ${CLEAR_TIMEOUT_SECONDS} pm clear ${forUser(this.phone)} ${app}`;
-      const [answer] = await this.ask([clear], `Clearing ${app}`);
-      if (/^Success/m.test(answer.text)) continue;
-      if (wasStopped(answer)) {
-        return [...faults, `clearing ${app} hung, as it does where the phone's maker or a policy protects an app`];
-      }
-      faults.push(`${app} kept its data (${complaintIn(answer.text)})`);
-    }
-    return faults;
+    const user = forUser(this.phone);
+    const scripts = apps.map(
+      (app) => sh`(( hung )) || timeout ${CLEAR_TIMEOUT_SECONDS} pm clear ${user} ${app} || ${NOTE_HANG}`,
+    );
+    const [, ...answers] = await this.ask([sh`hung=0`, ...scripts], "Clearing the apps' data");
+    const printed = answers.map(({ text }) => text);
+    const hung = apps[printed.findIndex((text) => text.endsWith(`${HUNG}\n`))];
+    if (hung) return [`clearing ${hung} hung, as it does where the phone's maker or a policy protects an app`];
+    return apps.flatMap((app, index) => {
+      const text = printed[index] ?? '';
+      return /^Success/m.test(text) ? [] : `${app} kept its data (${complaintIn(text)})`;
+    });
   }
 
   private async stores(): Promise<string[]> {
@@ -126,7 +126,8 @@ export class Cleaning {
       'Removing recent tasks',
     );
     // Clearing an app's data also takes its tasks.
-    await this.clearData(tasks.flatMap((task) => ('app' in task ? task.app : [])));
+    const apps = tasks.flatMap((task) => ('app' in task ? task.app : []));
+    if (apps.length > 0) await this.clearData(apps);
     return (await listRecentTasks(this.phone)).length > 0 ? ['recent tasks remain'] : [];
   }
 

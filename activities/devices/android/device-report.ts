@@ -17,8 +17,7 @@ export interface DeviceReport {
 }
 
 const HIDDEN = 'hidden';
-const TITLE =
-  /^ {2}Window #\d+ Window\{\S+ u\d+ (.*?)(?: type=\d+ )?\}:\n {4}mDisplayId=(?:.*?\n)+? {4}mAttrs=.*? ty=(\w+)/gms;
+const TITLE = /Window\{\S+ u\d+ (.*?)(?: type=\d+ )?\}:\n {4}/s;
 const NAME_IN_CODE =
   /^(?:(?:Application (?:Error|Not Responding): |Splash Screen )[\w.]+|[\w.]+\/[\w.$]+|PopupWindow:\w+)$/;
 const SYSTEM_WINDOW = /^(STATUS_BAR|NAVIGATION_BAR(_PANEL)?|NOTIFICATION_SHADE|2040|INPUT_METHOD|WALLPAPER)$/;
@@ -30,9 +29,12 @@ const STRUCTURE =
 
 /** An app may title a window with what it shows, and the window manager repeats a title in many places. */
 function hideTitles(windowList: string): (text: string) => string {
-  const titles = [...windowList.matchAll(TITLE)]
-    .filter(([, title = '', type = '']) => title && !NAME_IN_CODE.test(title) && !SYSTEM_WINDOW.test(type))
-    .map(([, title = '']) => title.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
+  const titles = windowList
+    .split(/^ {2}Window #/m)
+    .filter((block) => !SYSTEM_WINDOW.test(block.match(/^ {4}mAttrs=.* ty=(\w+)/m)?.[1] ?? ''))
+    .flatMap((block) => block.match(TITLE)?.[1] || [])
+    .filter((title) => !NAME_IN_CODE.test(title))
+    .map((title) => title.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'))
     .sort((a, b) => b.length - a.length);
   const anyTitle = new RegExp(`(?<![\\w.])(?:${titles.join('|')})(?!\\w)`, 'g');
   return (text) => (titles.length > 0 ? text.replace(anyTitle, HIDDEN) : text);

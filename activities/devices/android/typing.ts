@@ -36,14 +36,17 @@ export function planTyping(
   // Appending through the server starts from what the field shows, and a password field shows bullets.
   if (server && (replace || !field?.filled)) return { through: 'server', server };
 
+  // Only the helper says for certain that a field is showing its hint, and so has no text to go past.
+  const isEmpty = helpers && field && !field.text && !field.filled;
+  const prepare = (clear: Script) => (replace ? [clear] : isEmpty ? [] : [moveToEnd(apiLevel)]);
   const keys = hasKeysFor(text, apiLevel)
-    ? [replace ? clearField(apiLevel, field) : moveToEnd(apiLevel), ...keystrokesFor(text)]
+    ? [...prepare(clearField(apiLevel, field)), ...keystrokesFor(text)]
     : undefined;
   // The phone's own keyboard may correct or convert the keys that pass through it, but not digits or a password.
   const isPassword = Boolean(field?.password);
   if (keys && (!helpers || isPassword || /^\d*$/.test(text))) return { through: 'keys', scripts: keys };
   if (helpers) {
-    const scripts = [replace ? CLEAR_TEXT : moveToEnd(apiLevel), ...throughHelper(text, isPassword)];
+    const scripts = [...prepare(CLEAR_TEXT), ...throughHelper(text, isPassword)];
     return { through: 'helper', isIntact: helpers.keyboardIsIntact, scripts, keysInstead: keys };
   }
   throw unsupportedText(

@@ -24,6 +24,9 @@ export class SimulatedPhone extends PhoneState {
   /** Runs once a command or a call to the resident server has had its effect, and before it answers. */
   afterEffect?: (what: string) => void;
 
+  /** Sends a script's output in few packets, where a real phone sends one for each write. */
+  gathersOutput = false;
+
   readonly adbd = new Adbd((service) => this.serve(service));
   readonly resident = new Resident(this, (path) => {
     this.requests.push({ path });
@@ -91,6 +94,12 @@ export class SimulatedPhone extends PhoneState {
     const [, kind, command = ''] = service.match(/^(shell,v2[^:]*|exec):(.*)$/s) ?? [];
     if (!kind) return undefined;
     const onInput = (text: string) => this.requests.push({ script: text.replace(/^\d+\n/, '') });
-    return (stream: Duplex) => this.shells.serve(stream, command, { framed: kind !== 'exec', uid: this.uid, onInput });
+    return (stream: Duplex) =>
+      this.shells.serve(stream, command, {
+        framed: kind !== 'exec',
+        uid: this.uid,
+        gathers: this.gathersOutput,
+        onInput,
+      });
   }
 }

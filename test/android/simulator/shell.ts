@@ -71,6 +71,23 @@ function unframe(stream: Duplex): Readable {
   return stdin;
 }
 
+/** Sends many small writes as one, which is far cheaper. The driver's answers end in a full stop, so those go at once. */
+function gathering(send: (data: Buffer) => void) {
+  const held: Buffer[] = [];
+  let timer: NodeJS.Timeout | undefined;
+  function flush() {
+    clearTimeout(timer);
+    timer = undefined;
+    if (held.length > 0) send(Buffer.concat(held.splice(0)));
+  }
+  function write(data: Buffer) {
+    held.push(data);
+    if (data.subarray(-2).toString() === '.\n') flush();
+    else timer ??= setTimeout(flush, 50);
+  }
+  return { write, flush };
+}
+
 /** Android's shell, which is mksh in UTF-8 mode, with stand-ins for Android's programs. */
 export class Shells {
   private readonly children = new Set<ChildProcess>();
@@ -89,7 +106,7 @@ export class Shells {
   serve(
     stream: Duplex,
     command: string,
-    { framed, uid, onInput }: { framed: boolean; uid: number; onInput(text: string): void },
+    { framed, uid, gathers, onInput }: { framed: boolean; uid: number; gathers: boolean; onInput(text: string): void },
   ) {
     const answer = join(this.folder, `answer-${++this.count}`);
     const child = spawn(findProgram('mksh') as string, ['-rU', '-c', prelude(this.programs, uid) + command], {
@@ -100,10 +117,12 @@ export class Shells {
     const hangUp = new AbortController();
     const stdin = framed ? unframe(stream) : stream;
     const send = (id: number) => (data: Buffer) => stream.writable && stream.write(framed ? frame(id, data) : data);
-    child.stdout.on('data', send(STDOUT));
+    const stdout = gathers ? gathering(send(STDOUT)) : { write: send(STDOUT), flush() {} };
+    child.stdout.on('data', stdout.write);
     child.stderr.on('data', send(STDERR));
     child.stdin.on('error', () => {});
     child.on('close', (status) => {
+      stdout.flush();
       if (framed) send(EXIT)(Buffer.from([status ?? 129]));
       stream.end();
     });
