@@ -1,4 +1,5 @@
 import { arrayFromPayloads, defaultPayloadConverter, type Payload } from '@temporalio/common';
+import { formatDuration } from '../../core/duration.js';
 import type { CommandRef, CommandReport, SessionArgs, SessionEnd } from '../../workflows/messages.js';
 import type { HistoryEvent } from './histories.js';
 
@@ -17,11 +18,36 @@ function firstValue<Value>(payloads: { payloads?: Payload[] | null } | null | un
   }
 }
 
-function timeOf({ eventTime }: HistoryEvent): string {
-  return new Date(Number(eventTime?.seconds ?? 0) * 1000 + (eventTime?.nanos ?? 0) / 1e6).toISOString();
+const msOf = (time: HistoryEvent['eventTime']) => Number(time?.seconds ?? 0) * 1000 + (time?.nanos ?? 0) / 1e6;
+
+/** What earlier events say about later ones. */
+interface Memory {
+  /** The kind of each call, by its Update's id. */
+  kinds: Map<string, string>;
+  /** The length of the wait for the owner that has just begun, until its timer is found. */
+  waitMs?: number;
+  /** The timers that bound a wait for the owner. Any other is the session's deadline. */
+  waitTimers: Set<string>;
 }
 
-function describe(event: HistoryEvent, kinds: Map<string, string>): string | undefined {
+function describeWait(event: HistoryEvent, memory: Memory): string | undefined {
+  const result =
+    event.markerRecordedEventAttributes?.details?.result ?? event.activityTaskCompletedEventAttributes?.result;
+  const { requestId, waitMs } = firstValue<{ requestId: string; waitMs: number }>(result);
+  if (waitMs !== undefined) {
+    memory.waitMs = waitMs;
+    return `waits up to ${formatDuration(Math.ceil(waitMs / 1000))} for its owner, on request ${requestId}`;
+  }
+  const timer = event.timerStartedEventAttributes;
+  if (timer?.timerId && Math.abs(msOf(timer.startToFireTimeout) - (memory.waitMs ?? Number.NaN)) <= 1) {
+    memory.waitTimers.add(timer.timerId);
+    memory.waitMs = undefined;
+  }
+  const fired = event.timerFiredEventAttributes?.timerId;
+  return fired && memory.waitTimers.has(fired) ? 'the call stops waiting for its owner' : undefined;
+}
+
+function describe(event: HistoryEvent, { kinds }: Memory): string | undefined {
   const started = event.workflowExecutionStartedEventAttributes;
   if (started) {
     const { sessionId } = firstValue<SessionArgs>(started.input);
@@ -42,6 +68,7 @@ function describe(event: HistoryEvent, kinds: Map<string, string>): string | und
     return status ? `${status}: ${endReason}` : 'completed';
   }
   const signal = event.workflowExecutionSignaledEventAttributes;
+  if (signal?.signalName === 'wake') return 'signal wake: its owner may have decided, taken over or handed back';
   if (signal) return `signal ${signal.signalName}`;
   const failure =
     event.workflowTaskFailedEventAttributes?.failure ?? event.workflowExecutionFailedEventAttributes?.failure;
@@ -56,9 +83,9 @@ function describe(event: HistoryEvent, kinds: Map<string, string>): string | und
 
 /** What happened in a run, without Temporal's bookkeeping. */
 export function timelineOf(events: HistoryEvent[]): Moment[] {
-  const kinds = new Map<string, string>();
+  const memory: Memory = { kinds: new Map(), waitTimers: new Set() };
   return events.flatMap((event) => {
-    const what = describe(event, kinds);
-    return what ? [{ event: Number(event.eventId), at: timeOf(event), what }] : [];
+    const what = describeWait(event, memory) ?? describe(event, memory);
+    return what ? [{ event: Number(event.eventId), at: new Date(msOf(event.eventTime)).toISOString(), what }] : [];
   });
 }

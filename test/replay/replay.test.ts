@@ -84,6 +84,15 @@ describe('recorded histories', () => {
     expect(code).toBe(0);
     const endings = runs.map(({ timeline }) => timeline.at(-1).what.split(': ').at(-1));
     expect(new Set(endings)).toEqual(new Set([...END_REASONS, 'terminated', 'continued as new']));
+    const approval = runs.find(({ file }) => file.endsWith('approval.advance.json'));
+    expect(approval.timeline.slice(3, 9).map(({ what }) => what)).toEqual([
+      expect.stringMatching(/^waits up to 1s for its owner, on request [\da-f-]{36}$/),
+      'the call stops waiting for its owner',
+      expect.stringMatching(/^tap: approval_pending/),
+      expect.stringMatching(/^waits up to 4\ds for its owner/),
+      expect.stringMatching(/^signal wake/),
+      expect.stringMatching(/^tap: ok/),
+    ]);
   });
 
   it("replay as a single run, as a bare list, saved on Windows, and in the UI's readable form", async () => {

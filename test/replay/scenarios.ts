@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { initialState } from '../../activities/devices/mock/machine.js';
 import { admin, COUNTER, open, start, tap } from '../support/agent.js';
 import { eventually } from '../support/eventually.js';
@@ -25,6 +26,27 @@ export function scenarios(fabric: Fabric): Record<string, () => Promise<string>>
       ]);
       await phone.end();
     }),
+    approval: ending(
+      async (phone, { owner }) => {
+        const asOwner = (path: string) => fabric.http('POST', path, owner);
+        const request = (await phone.act({ ...tap('Load'), wait_for_owner: 1000 })).body.details.request_id;
+        const call = phone.act(tap('Load'));
+        await eventually(async () => {
+          const { events } = await workflow(phone).fetchHistory();
+          const waits = events?.filter(
+            (it) => Number(it.timerStartedEventAttributes?.startToFireTimeout?.seconds ?? 99) < 46,
+          );
+          expect(waits).toHaveLength(2);
+        });
+        await asOwner(`/phone/requests/${request}/approve`);
+        await call;
+        await asOwner(`/phone/sessions/${phone.id}/takeover`);
+        await fabric.http('GET', `/phone/sessions/${phone.id}/observe`, owner);
+        await asOwner(`/phone/sessions/${phone.id}/handback`);
+        await phone.end();
+      },
+      { caveats: { phone_confirm: [{ app: COUNTER, labels: ['Load'] }], phone_wait_seconds: 3600 } },
+    ),
     ttl: ending(nothing, { caveats: { phone_ttl_seconds: 2 } }),
     token_expired: ending(nothing, { expires_in_seconds: 2 }),
     token_exhausted: ending(nothing, { budget: 3 }),
