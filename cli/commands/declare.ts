@@ -10,6 +10,8 @@ export function duration(text: string): number {
   return seconds;
 }
 
+export const durationOrZero = (text: string) => (/^\s*0+[smhd]?\s*$/.test(text) ? 0 : duration(text));
+
 export function whole(text: string): number {
   if (!/^\s*\d+\s*$/.test(text)) throw new InvalidArgumentError('Give a whole number, in digits only.');
   return Number(text);
@@ -27,6 +29,8 @@ export const examples = (...lines: string[]) => `\nExamples:\n${lines.map((line)
 
 export const CREDENTIALS_HELP =
   '\nReads PHONE_FABRIC_URL, PHONE_FABRIC_JWT and, for an agent, PHONE_FABRIC_TOKEN.\nBeside a running `phone-fabric dev` it needs none of them, and acts as the admin.';
+
+export const OWNER_HELP = '\nThere, a command that speaks for the owner first asks for a confirmation on the terminal.';
 
 /** A command that prints for people, or with --json for programs. */
 export function subcommand(parent: Command, nameAndArguments: string, description: string): Command {

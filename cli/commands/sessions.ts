@@ -1,5 +1,16 @@
 import { type Command, Option } from 'commander';
-import { CREDENTIALS_HELP, duration, examples, lazily, paged, subcommand, withSessionFilters } from './declare.js';
+import {
+  CREDENTIALS_HELP,
+  duration,
+  durationOrZero,
+  examples,
+  lazily,
+  OWNER_HELP,
+  paged,
+  subcommand,
+  whole,
+  withSessionFilters,
+} from './declare.js';
 import { withReason } from './reason.js';
 
 const load = () => import('../remote/sessions.js');
@@ -17,19 +28,24 @@ function registerDriving(sessions: Command): void {
     .action(lazily(loadDriving, 'look'));
   subcommand(sessions, 'act <id> <action> [value]', 'Take one action, and show the next screen')
     .option('--target <target>', 'for type, swipe, scroll and wait')
+    .option('--secret <name>', "type: one of the owner's secrets, in place of text")
     .option('--replace', 'type: clear the field first')
     .option('--submit', 'type: press Enter afterwards')
     .option('--until <label>', 'scroll: repeat until this appears')
     .option('--gone', 'wait: until it is gone')
     .option('--timeout <time>', 'wait: give up after this long (default: 10s)', duration)
     .option('--package <package>', 'open_url and intent: the app to open')
+    .addOption(new Option('--kind <kind>', 'ask: what for (default: question)').choices(['question', 'takeover']))
+    .option('--wait <time>', "how long to wait for the owner's approval or answer (default: 45s)", durationOrZero)
     .option('--no-look', 'do not read the next screen, which costs a step')
     .addHelpText(
       'after',
-      `\nA target is a ref (12), a resource id (com.example:id/save), JSON, or else a label.\n${examples(
+      `\nA target is a ref (12), a resource id (com.example:id/save), JSON, or else a label.\nWith no text, type reads it from a hidden prompt or standard input.\nIn a takeover, the owner acts with PHONE_FABRIC_TOKEN unset.\n${examples(
         'phone-fabric sessions act ID launch com.example.notes',
         "phone-fabric sessions act ID tap 'New note'",
         "phone-fabric sessions act ID type 'Groceries' --target Title",
+        'phone-fabric sessions act ID type --secret bank-password --target Password',
+        "phone-fabric sessions act ID ask 'Which account?'",
         "phone-fabric sessions act ID scroll down --until 'About phone'",
         'phone-fabric sessions act ID install app-debug.apk',
         `phone-fabric sessions act ID '{"type": "swipe", "from": [100, 900], "to": [100, 300]}'`,
@@ -37,6 +53,19 @@ function registerDriving(sessions: Command): void {
     )
     .action(lazily(loadDriving, 'act'));
   subcommand(sessions, 'apps <id>', 'List the apps that the lease may use').action(lazily(loadDriving, 'apps'));
+}
+
+function registerTakeover(sessions: Command): void {
+  const loadTakeover = () => import('../remote/takeover.js');
+  subcommand(sessions, 'takeover <id>', 'Take the phone from its agent, as its owner').action(
+    lazily(loadTakeover, 'takeover'),
+  );
+  subcommand(sessions, 'open', 'Open your kept phone, or a first one, with no agent: for example, to sign in')
+    .option('--device <name>', 'a device id, kind or label')
+    .action(lazily(loadTakeover, 'open'));
+  subcommand(sessions, 'handback <id>', 'Give the phone back to its agent, or put away one that you opened')
+    .option('--message <text>', 'the answer for an agent that asked')
+    .action(lazily(loadTakeover, 'handback'));
 }
 
 export function registerSessions(program: Command): void {
@@ -55,11 +84,15 @@ export function registerSessions(program: Command): void {
         "phone-fabric sessions act ID tap 'New note'",
       ),
     )
-    .addHelpText('after', CREDENTIALS_HELP);
+    .addHelpText('after', CREDENTIALS_HELP + OWNER_HELP);
 
   paged(withSessionFilters(subcommand(sessions, 'list', 'List sessions, newest first'))).action(lazily(load, 'list'));
   subcommand(sessions, 'show <id>', 'Show a session and its steps').action(lazily(load, 'show'));
   subcommand(sessions, 'trace <id>', "Print a session's steps").action(lazily(load, 'trace'));
+  subcommand(sessions, 'step <id>', 'Show the screen of a recorded or approved step')
+    .argument('<seq>', "the step's number in the trace", whole)
+    .option('--screenshot <file>', 'also save it as a JPEG')
+    .action(lazily(() => import('../remote/requests.js'), 'showStep'));
   subcommand(sessions, 'follow <id>', 'Print steps as they happen, until the session ends').action(
     lazily(load, 'follow'),
   );
@@ -67,6 +100,7 @@ export function registerSessions(program: Command): void {
     .option('--revoke', 'also revoke its token, so that the agent cannot start another')
     .action(lazily(load, 'kill'));
   registerDriving(sessions);
+  registerTakeover(sessions);
   withReason(subcommand(sessions, 'end <id>', 'End a session, as its agent or its owner')).action(lazily(load, 'end'));
   sessions
     .command('history <id>')
@@ -75,7 +109,7 @@ export function registerSessions(program: Command): void {
     .addHelpText('after', "\nConnects by Temporal's own settings: TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE and the rest.")
     .action(lazily(() => import('../remote/history.js'), 'history'));
 
-  subcommand(program, 'events', 'Print sessions starting and ending, as it happens')
+  subcommand(program, 'events', 'Print sessions starting and ending, and requests opening and closing')
     .option('--after <event-id>', 'resume after this event; 0 is the beginning')
     .addHelpText('after', CREDENTIALS_HELP)
     .action(lazily(load, 'events'));

@@ -1,6 +1,17 @@
 import { type Command, Option } from 'commander';
 import { TOKEN_STATUSES } from '../../core/lifecycle.js';
-import { CREDENTIALS_HELP, duration, examples, lazily, list, paged, subcommand, whole } from './declare.js';
+import { confirmRule } from './confirm-rule.js';
+import {
+  CREDENTIALS_HELP,
+  duration,
+  durationOrZero,
+  examples,
+  lazily,
+  list,
+  paged,
+  subcommand,
+  whole,
+} from './declare.js';
 import { withReason } from './reason.js';
 
 const load = () => import('../remote/tokens.js');
@@ -26,6 +37,27 @@ function withGrantOptions(command: Command, isRoot: boolean): Command {
       'besides phone.use: phone.persist, phone.install, phone.intent, phone.grant, phone.device',
       list,
     )
+    .option(
+      '--confirm <app[:label,…]>',
+      "ask you before a tap in this app ('*' is any) on a control with one of these words, or with none given, before every tap; repeatable",
+      confirmRule('labels'),
+    )
+    .option(
+      '--confirm-except <app:label,…>',
+      'ask you before every tap in this app, but for controls with exactly these labels; repeatable',
+      confirmRule('except'),
+    )
+    .option(
+      '--wait <time>',
+      `how long a session's clock may stand still while it waits for you${unless('1h with a rule, else 0')}`,
+      durationOrZero,
+    )
+    .option('--secrets <list>', 'names of your secrets that it may type, without seeing them', list)
+    .addOption(
+      new Option('--record [how]', "keep each step's screen for you")
+        .choices(['text', 'screenshots'])
+        .preset('screenshots'),
+    )
     .addOption(
       new Option('--mcp-config [transport]', "print an MCP client's config").choices(['stdio', 'http']).preset('stdio'),
     )
@@ -48,6 +80,7 @@ export function registerTokens(program: Command): void {
       examples(
         'phone-fabric tokens mint --subject bot --apps com.example.notes --budget 50 --ttl 5m --expires 7d',
         "phone-fabric tokens mint --subject claude --apps '*' --budget 500 --mcp-config > .mcp.json",
+        'phone-fabric tokens mint --subject bot --apps com.example.bank --budget 99 --confirm com.example.bank:Send --secrets bank-password',
       ),
     )
     .action(lazily(loadGrants, 'mint'));

@@ -4,10 +4,12 @@ import type { ActResult, Observation, RequestOf } from '../../client/index.js';
 import { ACTIONS, type ActionType, actionSchema } from '../../core/actions.js';
 import { messageOf } from '../../core/errors.js';
 import { validate } from '../../core/validate.js';
-import { connect } from './connect.js';
+import { confirmAsOwner, connect, NO_TOKEN, variable } from './connect.js';
 import { type OutputOptions, print, remark } from './output.js';
+import { quoted } from './quoting.js';
 import { sessionFields } from './sessions.js';
 import { fields, table } from './table.js';
+import { readPrivately } from './terminal.js';
 
 type LookOptions = OutputOptions & { look: boolean };
 
@@ -19,6 +21,9 @@ interface ActOptions extends LookOptions {
   gone?: boolean;
   timeout?: number;
   package?: string;
+  secret?: string;
+  kind?: string;
+  wait?: number;
 }
 
 const formatOf = ({ json }: OutputOptions) => (json ? 'json' : 'text');
@@ -49,7 +54,7 @@ const selectorOf = (text: string) => (isJson(text) ? parseJson(text) : { text })
 const targetOf = (text: string) => (/^(node-)?\d+$|^[\w.]+:id\//.test(text) ? text : selectorOf(text));
 
 function actionOf(type: string, value: string | undefined, options: ActOptions) {
-  const { json, look, target, until, timeout, ...asGiven } = options;
+  const { json, look, target, until, timeout, wait, ...asGiven } = options;
   const field = Object.hasOwn(ACTIONS, type) ? ACTIONS[type as ActionType].argument : 'value';
   if (value !== undefined && (!field || isJson(type))) throw new Error('This action takes no value after it.');
   return validate(actionSchema, {
@@ -62,6 +67,16 @@ function actionOf(type: string, value: string | undefined, options: ActOptions) 
   });
 }
 
+/** Without a capability token, only an owner who has taken over can use the phone. */
+async function connectToDrive(id: string, question: string) {
+  const fabric = await connect();
+  if (variable('PHONE_FABRIC_TOKEN')) return fabric;
+  if (!(await fabric.getSession(id)).taken_over_at)
+    throw new Error(`${NO_TOKEN} An owner needs none after \`phone-fabric sessions takeover\`.`);
+  await confirmAsOwner(question);
+  return fabric;
+}
+
 export async function start(options: LookOptions & RequestOf<'start'>) {
   const { launch, state, device } = options;
   const { session } = await (await connect()).start({ launch, state, device, observe: observeOf(options) });
@@ -71,7 +86,7 @@ export async function start(options: LookOptions & RequestOf<'start'>) {
 
 export async function look(id: string, options: OutputOptions & { screenshot?: string }) {
   const input = { format: formatOf(options), screenshot: options.screenshot !== undefined } as const;
-  const observation = await (await connect()).observe(id, input);
+  const observation = await (await connectToDrive(id, 'Read the screen as its owner?')).observe(id, input);
   const { screenshot, ...rest } = observation;
   print(options, rest, () => screenLines(observation));
   if (options.screenshot === undefined) return;
@@ -80,14 +95,20 @@ export async function look(id: string, options: OutputOptions & { screenshot?: s
 }
 
 export async function act(id: string, type: string, value: string | undefined, options: ActOptions) {
-  const fabric = await connect();
+  const fabric = await connectToDrive(id, 'Act on the phone as its owner?');
+  if (type === 'type' && options.secret === undefined) value ??= await readPrivately('The text');
   const upload = type === 'install' && value ? await fabric.upload(createReadStream(value)) : undefined;
   const action = actionOf(type, upload?.id ?? value, options);
-  const result = await fabric.act(id, { ...action, observe: observeOf(options) });
-  print(options, result, () => [`Step ${result.seq} is done.`, ...attachedLines(result)]);
+  const wait_for_owner = options.wait && options.wait * 1000;
+  const result = await fabric.act(id, { ...action, observe: observeOf(options), wait_for_owner });
+  const answer = result.answer === undefined ? [] : ['The owner says:', ...quoted(result.answer)];
+  print(options, result, () => [`Step ${result.seq} is done.`, ...answer, ...attachedLines(result)]);
 }
 
 export async function apps(id: string, options: OutputOptions) {
   const list = await (await connect()).apps(id);
-  print(options, list, () => table(list.apps, { PACKAGE: (it) => it.package, NAME: (it) => it.name }));
+  print(options, list, () => [
+    ...table(list.apps, { PACKAGE: (it) => it.package, NAME: (it) => it.name }),
+    ...(list.secrets?.length ? ['', ...table(list.secrets, { SECRET: (it) => it.name, APPS: (it) => it.apps })] : []),
+  ]);
 }

@@ -1,16 +1,16 @@
 import { decodeJwt } from 'jose';
-import { ApiError, type MintedToken, type Permission, type PhoneFabric } from '../../client/index.js';
+import { ApiError, type Caveats, type MintedToken, type Permission, type PhoneFabric } from '../../client/index.js';
 import { type AgentCredentials, httpMcpConfig, stdioMcpConfig } from '../../client/mcp-config.js';
 import { OUTSIDE_PREFIX } from '../../core/fields.js';
 import { packagePath } from '../../store/package-path.js';
-import { connect, locate } from './connect.js';
+import { connect, heldToken, locate } from './connect.js';
 import { type OutputOptions, print, printLines, remark } from './output.js';
+import { type OwnerOptions, ownerCaveats, rulesOf } from './owner-caveats.js';
 import { fields } from './table.js';
 import { tokenFields } from './tokens.js';
 
-interface GrantOptions extends OutputOptions {
+interface GrantOptions extends OutputOptions, OwnerOptions {
   subject: string;
-  apps?: string[];
   budget?: number;
   ttl?: number;
   expires?: number;
@@ -26,7 +26,7 @@ interface GrantOptions extends OutputOptions {
   agentJwt?: string;
 }
 
-const grantOf = <Options extends GrantOptions>(options: Options) => ({
+const grantOf = <Options extends GrantOptions>(options: Options, parent?: Caveats) => ({
   subject: options.subject,
   // The other permissions are of no use without this one.
   permissions: options.permissions && [...new Set(['phone.use' as const, ...options.permissions])],
@@ -40,6 +40,7 @@ const grantOf = <Options extends GrantOptions>(options: Options) => ({
     phone_max_sessions: options.maxSessions,
     phone_devices: options.devices,
     phone_no_screenshot: options.screenshot ? undefined : true,
+    ...ownerCaveats(options, parent),
   },
 });
 
@@ -54,12 +55,15 @@ const OPTION_OF_FIELD: Record<string, string> = {
   'caveats.phone_max_actions': '--max-actions',
   'caveats.phone_max_sessions': '--max-sessions',
   'caveats.phone_devices': '--devices',
+  'caveats.phone_confirm': '--confirm',
+  'caveats.phone_secrets': '--secrets',
+  'caveats.phone_wait_seconds': '--wait, in seconds',
 };
 
 function inOptionTerms(error: unknown): never {
   if (!(error instanceof ApiError && error.code === 'invalid_request')) throw error;
   const message = error.message.replace(
-    /(?<=^|; )([a-z_.]+)(?:\.\d+)?(?=:)/g,
+    /(?<=^|; )([a-z_.]+)(?:\.\d[\w.]*)?(?=:)/g,
     (path, field) => OPTION_OF_FIELD[field] ?? path,
   );
   throw new ApiError({ ...error.body, message });
@@ -114,9 +118,18 @@ async function grant(options: GrantOptions, create: (fabric: PhoneFabric) => Pro
 
 export function mint(options: GrantOptions & { apps: string[]; budget: number }) {
   const { permissions = ['phone.use' as const], ...request } = grantOf(options);
-  return grant(options, (fabric) => fabric.mint({ ...request, permissions }));
+  return grant(options, async (fabric) => {
+    const stored = options.secrets?.length ? (await fabric.listSecrets()).secrets.map(({ name }) => name) : [];
+    const token = await fabric.mint({ ...request, permissions });
+    for (const name of options.secrets?.filter((it) => !stored.includes(it)) ?? [])
+      remark(`You have no secret called ${name} yet. \`phone-fabric secrets set ${name}\` stores it.`);
+    return token;
+  });
 }
 
 export function attenuate(options: GrantOptions) {
-  return grant(options, (fabric) => fabric.attenuate(grantOf(options)));
+  return grant(options, async (fabric) => {
+    const parent = rulesOf(options).length > 0 ? await heldToken() : undefined;
+    return fabric.attenuate(grantOf(options, parent?.caveats));
+  });
 }

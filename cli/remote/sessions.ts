@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { AuditRow, PhoneFabric, RequestOf, Session } from '../../client/index.js';
+import { type AuditRow, isOwnSession, type PhoneFabric, type RequestOf, type Session } from '../../client/index.js';
 import { connect } from './connect.js';
 import { counted, type OutputOptions, print, printItem, remark } from './output.js';
 import { type Columns, fields, fromNow, type ListOptions, MAX_PAGE_SIZE, printList, table } from './table.js';
@@ -15,6 +15,7 @@ export const STEP_COLUMNS: Columns<AuditRow> = {
   TYPE: (it) => it.type,
   OUTCOME: (it) => it.outcome,
   COST: (it) => it.cost,
+  ACTOR: (it) => it.actor,
   TARGET: (it) => it.target,
   DETAIL: (it) => it.detail,
 };
@@ -70,6 +71,8 @@ export async function show(id: string, options: OutputOptions) {
   print(options, { ...session, actions }, () => [
     ...fields({
       ...sessionFields(session),
+      'taken over': (session.status === 'active' && session.taken_over_at) || undefined,
+      'waiting on request': session.pending_request_id ?? undefined,
       agent: session.agent,
       owner: session.owner,
       token: session.token_id,
@@ -89,9 +92,9 @@ export async function trace(id: string, options: OutputOptions) {
   print(options, { actions }, () => table(actions, STEP_COLUMNS));
 }
 
-function stepLine({ seq, at, type, outcome, cost, target, detail }: AuditRow): string {
-  const cells = [String(seq).padStart(4), at, type.padEnd(10), outcome.padEnd(6), `cost ${cost}`, target, detail];
-  return cells.filter(Boolean).join('  ');
+function stepLine({ seq, at, type, outcome, cost, actor, target, detail }: AuditRow): string {
+  const cells = [String(seq).padStart(4), at, type.padEnd(10), outcome.padEnd(6), `cost ${cost}`];
+  return [...cells, actor && `by ${actor}`, target, detail].filter(Boolean).join('  ');
 }
 
 export async function follow(id: string, options: OutputOptions) {
@@ -117,7 +120,9 @@ export async function kill(id: string, options: OutputOptions & RequestOf<'kill'
 }
 
 export async function end(id: string, options: OutputOptions & RequestOf<'end'>) {
-  const session = await (await connect()).end(id, { reason: options.reason });
+  const fabric = await connect();
+  const session = await fabric.end(id, { reason: options.reason });
+  if (isOwnSession(session)) await fabric.revoke(session.token_id);
   print(options, session, () => [
     `The session is over: ${statusOf(session)}, after ${counted(session.steps, 'step')}.`,
   ]);
@@ -127,6 +132,7 @@ export async function events(options: OutputOptions & { after?: string }) {
   const onOpen = () => remark('Waiting for events. Ctrl-C stops.');
   for await (const event of (await connect()).events({ lastEventId: options.after, onOpen })) {
     const { id, at, type, session_id, agent, device_id } = event;
-    printItem(options, event, [id, at, type.padEnd(19), session_id, agent, device_id, statusOf(event)].join('  '));
+    const state = event.request_id ? [event.request_kind, event.request_id, event.request_status] : [statusOf(event)];
+    printItem(options, event, [id, at, type.padEnd(19), session_id, agent, device_id, ...state].join('  '));
   }
 }
