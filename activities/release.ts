@@ -1,4 +1,5 @@
 import { FabricError, messageOf } from '../core/errors.js';
+import { recordApps } from '../store/catalog.js';
 import { DatabaseUnavailable } from '../store/database.js';
 import { beginCleaning, type DirtyDevice, endCleaning } from '../store/device-maintenance.js';
 import { readSessionState } from '../store/session-state.js';
@@ -43,5 +44,8 @@ export async function releasePhone(host: Host, device: DirtyDevice): Promise<voi
     host.log.error({ deviceId: device.id, reason: messageOf(error) }, 'phone quarantined');
     return endCleaning(db, device.id, claim.epoch, messageOf(error));
   }
+  // The list only helps an owner to choose, so a phone that cannot give it is still released.
+  const apps = device.kind === 'android' && !device.leaving && (await phone.apps().catch(() => undefined));
+  if (apps) await recordApps(db, device.id, apps);
   await endCleaning(db, device.id, claim.epoch);
 }

@@ -51,7 +51,7 @@ export class Metrics {
     gauge('paused', '1 while starts are refused').set(Number(state.paused));
     gauge('calls_in_flight', "This API's calls that are with Temporal or waiting for it").set(this.callsInFlight());
     const devices = gauge('devices', 'Enrolled phones', ['status']);
-    for (const status of ['free', 'leased', 'cleaning', 'offline', 'quarantined'])
+    for (const status of ['free', 'kept', 'leased', 'cleaning', 'offline', 'quarantined'])
       devices.set({ status }, state.devices[status] ?? 0);
     return Registry.merge([fabric, this.registry]).metrics();
   }

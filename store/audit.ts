@@ -1,4 +1,4 @@
-import type { Page } from '../core/api/requests.js';
+import type { TraceFilter } from '../core/api/requests.js';
 import type { AuditRow } from '../core/api/resources.js';
 import type { Queryable } from './database.js';
 import { Conditions, type Paged, readPage } from './paging.js';
@@ -60,8 +60,9 @@ export const STEPS = `
   FROM (SELECT * FROM audit WHERE NOT settles AND seq > 0) a
   LEFT JOIN audit settled ON (settled.session_id, settled.seq, settled.settles) = (a.session_id, a.seq, true)`;
 
-export async function readTrace(db: Queryable, sessionId: string, page: Page): Promise<Paged<AuditRow>> {
+export async function readTrace(db: Queryable, sessionId: string, page: TraceFilter): Promise<Paged<AuditRow>> {
   const where = new Conditions().add('a.session_id = ?', sessionId);
+  if (page.denied) where.add(`a.seq IN (SELECT seq FROM audit WHERE session_id = ? AND outcome = 'denied')`, sessionId);
   const sql = `
     SELECT *, octet_length(concat(target, detail)) AS row_bytes FROM (${STEPS} ${where.paged('a.seq', 'ASC', page)}) steps`;
   return readPage(db, { sql, values: where.values, key: 'seq', order: 'ASC' }, page, (row: AuditRow) => row);

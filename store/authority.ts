@@ -1,9 +1,10 @@
-import type { Page } from '../core/api/requests.js';
-import type { AuthorityRecord } from '../core/api/resources.js';
+import type { AuthorityFilter } from '../core/api/requests.js';
+import type { AuthorityRecord, Pause } from '../core/api/resources.js';
 import { newHead, rowMac } from './chain.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
 import type { Keyring } from './keyring.js';
 import { Conditions, type Paged, readPage } from './paging.js';
+import { search } from './search.js';
 
 /** The record of authority: who granted or took away what. */
 
@@ -49,15 +50,44 @@ export async function recordAuthorityEvent(tx: Transaction, keyring: Keyring, ev
   tx.send(APPEND, [row.id, row.at, actor, action, target, owner, JSON.stringify(detail), mac, head]);
 }
 
+// A halt is recorded once, for all owners, just after it has ended their sessions. A record's time is cut to the millisecond.
+const HALTS_THAT_HIT = `
+  SELECT id FROM (
+    SELECT id, at + interval '1 ms' AS done, lag(at + interval '1 ms', 1, '-infinity') OVER (ORDER BY id) AS previous
+    FROM authority WHERE action = 'halt'
+  ) halt
+  WHERE EXISTS (
+    SELECT FROM sessions WHERE owner = $1 AND end_reason = 'global_halt' AND ended_at >= previous AND ended_at < done)`;
+
+/** Every record, or those of one owner together with the halts that killed its sessions. */
 export async function listAuthority(
   db: Queryable,
   owner: string | undefined,
-  page: Page,
+  filter: AuthorityFilter,
 ): Promise<Paged<AuthorityRecord>> {
-  const where = new Conditions().add('owner = ?', owner);
+  const where = search(new Conditions(), filter.q, 'names');
+  if (owner !== undefined) {
+    const halts = (await db.query<{ id: number }>(HALTS_THAT_HIT, [owner])).map(({ id }) => id);
+    where.add(halts.length > 0 ? `owner = ? OR id = ANY (${where.parameter(halts)})` : 'owner = ?', owner);
+  }
   const sql = `
     SELECT id, at, actor, action, target, owner, detail, detail_bytes AS row_bytes
-    FROM authority ${where.paged('id', 'DESC', page)}`;
-  const toRecord = (row: AuthorityRow) => ({ ...row, at: row.at.toISOString() });
-  return readPage(db, { sql, values: where.values, key: 'id', order: 'DESC' }, page, toRecord);
+    FROM authority ${where.paged('id', 'DESC', filter)}`;
+  const toRecord = (row: AuthorityRow) => {
+    // A halt's count includes other owners' sessions.
+    const { sessions_ended: _, ...shared } = row.detail;
+    return { ...row, at: row.at.toISOString(), detail: owner === undefined || row.owner ? row.detail : shared };
+  };
+  return readPage(db, { sql, values: where.values, key: 'id', order: 'DESC' }, filter, toRecord);
+}
+
+/** Who paused the fabric, when and why. It is the first record of a pause since the last resume. */
+export async function readPause(db: Queryable): Promise<Pause | undefined> {
+  const [row] = await db.query<Omit<Pause, 'at'> & { at: Date }>(
+    `SELECT actor AS by, at, detail->>'reason' AS reason FROM authority
+     WHERE action IN ('halt', 'pause') AND (action = 'pause' OR detail->>'paused' = 'true')
+       AND id > (SELECT coalesce(max(id), 0) FROM authority WHERE action = 'resume')
+     ORDER BY id LIMIT 1`,
+  );
+  return row && { ...row, at: row.at.toISOString() };
 }

@@ -23,6 +23,7 @@ export const DEVICE_VIEW = `
     CASE WHEN d.state IN ('free', 'cleaning') AND offline.reason IS NOT NULL THEN 'offline' ELSE d.state END AS status,
     coalesce(d.quarantine_reason, offline.reason, 'Kept for ' || d.kept_for) AS reason,
     CASE WHEN d.state = 'leased' THEN d.session_id END AS session_id,
+    CASE WHEN d.state = 'leased' THEN (SELECT json_build_object('agent', agent, 'owner', owner) FROM sessions WHERE id = d.session_id) END AS holder,
     d.wipe AS wipe_between_leases, d.dedicated_to, d.kept_for, d.transport, d.transport_reason
   FROM devices d CROSS JOIN LATERAL (
     SELECT CASE WHEN ${HOST_IS_UP} THEN d.offline_reason ELSE 'No worker of its host is running, or none reaches Temporal' END AS reason
@@ -85,19 +86,23 @@ async function soleHost(db: Queryable): Promise<string> {
   throw invalidRequest('host', `say which host reaches this phone, one of ${hosts.join(', ')}`);
 }
 
-/** Makes a change to the pool under the fabric's lock, and adds it to the record of authority. */
+/**
+ * Makes a change to the pool under the fabric's lock, and adds it to the record of authority. The record is also
+ * shown to the owner whose phone it is, or was until this change.
+ */
 function changePool(
   { db, keyring }: Store,
   event: { actor: string; action: string },
-  change: (tx: Transaction) => Promise<Device>,
+  change: (tx: Transaction) => Promise<Device & { wiped_for?: string }>,
 ): Promise<Device> {
   return db.transaction(async (tx) => {
     lockFabric(tx);
-    const device = await change(tx);
+    const { wiped_for, ...device } = await change(tx);
     tx.send('NOTIFY chores');
     const { id, serial, host, wipe_between_leases, dedicated_to } = device;
-    const detail = { serial, host, wipe_between_leases, dedicated_to };
-    await recordAuthorityEvent(tx, keyring, { ...event, target: id, owner: dedicated_to ?? undefined, detail });
+    const detail = { serial, host, wipe_between_leases, dedicated_to, ...(wiped_for && { wiped_for }) };
+    const owner = wiped_for ?? device.kept_for ?? undefined;
+    await recordAuthorityEvent(tx, keyring, { ...event, target: id, owner, detail });
     return device;
   });
 }
@@ -131,7 +136,7 @@ async function dropDevice(tx: Transaction, device: Device): Promise<Device> {
     `UPDATE devices SET leaving = true, state = 'cleaning', quarantine_reason = NULL, epoch = nextval('epochs') WHERE id = $1`,
     [device.id],
   );
-  return { ...device, status: 'offline', reason: 'Unenrolled', session_id: null };
+  return { ...device, status: 'offline', reason: 'Unenrolled', session_id: null, holder: null };
 }
 
 export function unenrolDevice(store: Store, actor: string, id: string): Promise<Device> {
@@ -148,10 +153,17 @@ export function recleanDevice(store: Store, actor: string, id: string): Promise<
 }
 
 /** A phone enrolled for wiping is wiped and returns to the pool. A dedicated one leaves the fabric untouched. */
-export async function giveUpDevice(store: Store, caller: { id: string; admin: boolean }, id: string): Promise<Device> {
+export async function giveUpDevice(
+  store: Store,
+  caller: { id: string; admin: boolean },
+  id: string,
+  expected: { kept_for?: string } = {},
+): Promise<Device> {
   const ownDevice = async (db: Queryable) => {
     const device = await readDevice(db, id);
     if (!caller.admin && device.kept_for !== caller.id) throw forbidden('device');
+    if (expected.kept_for !== undefined && device.kept_for !== expected.kept_for)
+      throw invalidRequest('kept_for', `${id} is no longer kept for ${expected.kept_for}, so it was left as it is`);
     if (device.kept_for !== null && device.session_id) {
       throw new FabricError('device_busy', `Session ${device.session_id} is using this phone. End it first.`);
     }
@@ -164,6 +176,6 @@ export async function giveUpDevice(store: Store, caller: { id: string; admin: bo
     if (device.kept_for === null) return device;
     if (!device.wipe_between_leases) return dropDevice(tx, device);
     tx.send(`UPDATE devices SET kept_for = NULL, ${CLEAN_AGAIN} WHERE id = $1`, [id]);
-    return readDevice(tx, id);
+    return { ...(await readDevice(tx, id)), wiped_for: device.kept_for };
   });
 }

@@ -41,7 +41,9 @@ async function endSessions(
          end_reason = CASE WHEN expires_at > at THEN $1 ELSE lapse_reason END,
          ended_by = CASE WHEN expires_at > at THEN $2 END,
          ended_as = CASE WHEN expires_at > at THEN $3 END,
-         end_note = CASE WHEN expires_at > at THEN $4 END
+         end_note = CASE WHEN expires_at > at THEN $4 END,
+         final_budget = (
+           SELECT min(budget_remaining) FROM balances WHERE token_id = ANY ((SELECT path FROM tokens WHERE id = s.token_id)::uuid[]))
        FROM clock_timestamp() at
        WHERE end_reason IS NULL AND ${which} RETURNING device_id, end_reason, newly_kept AND seq = 0 AS never_used
      ), released AS (

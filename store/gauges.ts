@@ -17,7 +17,8 @@ export function readGauges(db: Queryable): Promise<Gauges> {
       (SELECT count(*) FROM sessions WHERE end_reason IS NOT NULL AND NOT workflow_told) AS untold_workflows,
       (SELECT count(*) FROM responsive_workers) AS workers,
       (SELECT coalesce(json_object_agg(status, count), '{}') FROM (
-        SELECT status, count(*) FROM (${DEVICE_VIEW}) devices GROUP BY status
+        SELECT CASE WHEN status = 'free' AND kept_for IS NOT NULL THEN 'kept' ELSE status END AS status, count(*)
+        FROM (${DEVICE_VIEW}) devices GROUP BY 1
       ) counts) AS devices
     FROM fabric`);
 }

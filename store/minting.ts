@@ -70,8 +70,13 @@ async function insertToken(tx: Transaction, keyring: Keyring, above: Lineage, su
     caveats,
     budget,
     budget_remaining: budget,
+    budget_available: budget,
     max_uses: maxUses,
     uses_remaining: maxUses,
+    uses_available: maxUses,
+    delegated_by: above.holders.at(-1) ?? null,
+    has_children: false,
+    suspended: false,
     created_at: new Date(grant.createdAtMs).toISOString(),
     expires_at: new Date(grant.expiresAtMs).toISOString(),
   };

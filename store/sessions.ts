@@ -7,6 +7,7 @@ import { STEPS } from './audit.js';
 import { prepared, type Queryable } from './database.js';
 import type { SessionKey } from './end-sessions.js';
 import { Conditions, type Paged, readPage } from './paging.js';
+import { search } from './search.js';
 import { AUTHORITY_JOIN } from './tokens.js';
 
 /** Reading sessions. */
@@ -21,12 +22,23 @@ type Row = Omit<StoredSession, 'status' | 'workflow_id' | 'actions_remaining' | 
   taken_over_at: Date | null;
 };
 
-const TABLES = 'sessions s JOIN tokens t ON t.id = s.token_id';
+// PostgreSQL leaves out a left join whose table no condition uses.
+const TABLES = 'sessions s LEFT JOIN tokens t ON t.id = s.token_id';
+
+/** A session's owner is its token's issuer, so an owner's own list needs no token. */
+const inScope = (scope: AccessScope) =>
+  scope.admin || scope.tokenId
+    ? visibleTo(new Conditions(), scope)
+    : new Conditions().add('s.owner = ?', scope.owner ?? '');
+
+const USED_APP = `EXISTS (
+  SELECT FROM audit WHERE target = ? AND session_id = s.id AND type IN ('launch', 'observe') AND NOT settles
+    AND octet_length(target) <= 255)`;
 
 // The page is chosen first, so that balances and last steps are read for its rows alone.
 const select = (chosen: string) => `
   SELECT s.number, s.id, s.end_reason, s.ended_by, s.ended_as, s.end_note, s.state, s.token_id, s.owner, s.agent, s.device_id, t.caveats, s.started_at,
-    s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining,
+    s.expires_at, s.ended_at, s.seq AS steps, s.denials, s.actions_used, chain.budget_left AS budget_remaining, s.final_budget,
     CASE WHEN s.end_reason IS NULL THEN s.taken_over_at END AS taken_over_at,
     (SELECT id FROM owner_requests WHERE id = s.request_id AND status = 'pending') AS pending_request_id,
     (SELECT to_json(step) FROM (${STEPS} WHERE a.session_id = s.id AND a.seq = s.seq) step) AS last_step
@@ -51,20 +63,25 @@ export async function listSessions(
   scope: AccessScope,
   filter: SessionFilter,
 ): Promise<Paged<StoredSession>> {
-  const where = visibleTo(new Conditions(), scope)
+  const where = search(inScope(scope), filter.q, 's.names', ['s.id', 's.token_id'])
+    .add(USED_APP, filter.app)
+    .add('s.started_at >= ?', filter.since)
+    .add('s.started_at < ?', filter.until)
     .add('s.agent = ?', filter.agent)
     .add('s.owner = ?', filter.owner)
     .add('s.device_id = ?', filter.device)
     .add('t.path @> ARRAY[?::uuid]', filter.token);
+  if (filter.denied) where.raw('s.denials > 0');
   if (filter.status === 'active') where.raw('s.end_reason IS NULL');
   else if (filter.status)
     where.add(
       's.end_reason = ANY (?)',
       END_REASONS.filter((it) => END_STATUS[it] === filter.status),
     );
+  const chosen = `SELECT s.number FROM ${TABLES} ${where.paged('s.number', 'DESC', filter)}`;
   const sql = `
     SELECT page.*, t.caveat_bytes + coalesce(octet_length(last_step::text), 0) AS row_bytes
-    FROM (${select(`SELECT s.* FROM ${TABLES} ${where.paged('s.number', 'DESC', filter)}`)}) page
+    FROM (${select(`SELECT * FROM sessions WHERE number = ANY (ARRAY(${chosen}))`)}) page
     JOIN tokens t ON t.id = page.token_id`;
   return readPage(db, { sql, values: where.values, key: 'number', order: 'DESC' }, filter, toSession);
 }

@@ -7,6 +7,7 @@ import type { TokenStatus } from '../core/lifecycle.js';
 import { type AccessScope, visibleTo } from './access-scope.js';
 import { prepared, type Queryable } from './database.js';
 import { Conditions, type Paged, readPage } from './paging.js';
+import { search } from './search.js';
 
 /** Reading tokens. */
 
@@ -55,11 +56,13 @@ export interface Authority extends EffectivePermissions {
   uses_left: number | null;
 }
 
+const SUSPENDED = 'EXISTS (SELECT FROM principals WHERE id = ANY (t.holders || t.issuer) AND suspended)';
+
 /** The columns of `Authority`, for a token aliased `t` that is followed by AUTHORITY_JOIN. */
 export const AUTHORITY_COLUMNS = `
   t.permissions, t.caveats, t.path::text[], chain.budget_left, chain.uses_left,
   coalesce((SELECT permissions FROM principals WHERE id = t.issuer), '{}') AS issuer_permissions,
-  EXISTS (SELECT FROM principals WHERE id = ANY (t.holders || t.issuer) AND suspended) AS suspended`;
+  ${SUSPENDED} AS suspended`;
 
 export const AUTHORITY_JOIN = `
   CROSS JOIN LATERAL (
@@ -92,8 +95,15 @@ function toToken({ number: _, ...row }: TokenRow): Token {
   return { ...row, created_at: row.created_at.toISOString(), expires_at: row.expires_at.toISOString() };
 }
 
-const marked = (test: string) =>
-  `EXISTS (SELECT FROM balances mark WHERE mark.terminal_status ${test} AND mark.token_id = ANY (t.path))`;
+/**
+ * Whether a token on the path has such a mark. The root, the parent and the token itself are all of most paths. They are
+ * tested by equality, which PostgreSQL can answer from a hash of the marks where it would search an index for each row.
+ */
+function marked(test: string): string {
+  const at = (place: string) => `EXISTS (SELECT FROM balances WHERE terminal_status ${test} AND token_id = ${place})`;
+  return `(${at('t.root_id')} OR t.parent_id IS NOT NULL AND (${at('t.id')} OR t.parent_id <> t.root_id AND (
+    ${at('t.parent_id')} OR cardinality(t.path) > 3 AND ${at('ANY (t.path)')})))`;
+}
 
 const STATUS_CONDITION: Record<TokenStatus, string> = {
   active: `NOT ${marked('IS NOT NULL')} AND t.expires_at > now()`,
@@ -107,7 +117,7 @@ export async function listTokens(
   scope: AccessScope,
   filter: TokenFilter & { id?: string },
 ): Promise<Paged<Token>> {
-  const where = visibleTo(new Conditions(), scope)
+  const where = search(visibleTo(new Conditions(), scope), filter.q, 't.names', ['t.id'])
     .add('t.id = ?', filter.id)
     .add('t.subject = ?', filter.subject)
     .add('t.issuer = ?', filter.issuer)
@@ -115,9 +125,13 @@ export async function listTokens(
   if (filter.roots) where.raw('t.parent_id IS NULL');
   if (filter.status) where.raw(STATUS_CONDITION[filter.status]);
   const sql = `
-    SELECT t.caveat_bytes AS row_bytes, t.number, t.id, t.parent_id, t.root_id, cardinality(t.path) AS depth, t.issuer, t.subject, ${STATUS} AS status,
-       t.permissions, t.caveats, t.budget, b.budget_remaining, t.max_uses, b.uses_remaining, t.created_at, t.expires_at
-     FROM tokens t JOIN balances b ON b.token_id = t.id ${where.paged('t.number', 'DESC', filter)}`;
+    SELECT t.caveat_bytes AS row_bytes, t.number, t.id, t.parent_id, t.root_id, cardinality(t.path) AS depth, t.issuer, t.subject,
+      ${STATUS} AS status, t.permissions, t.caveats, t.budget, b.budget_remaining, chain.budget_left AS budget_available,
+      t.max_uses, b.uses_remaining, chain.uses_left AS uses_available, t.holders[cardinality(t.holders) - 1] AS delegated_by,
+      (SELECT min(number) FROM tokens WHERE parent_id = t.id) IS NOT NULL AS has_children, ${SUSPENDED} AS suspended,
+      t.created_at, t.expires_at
+    FROM tokens t JOIN balances b ON b.token_id = t.id ${AUTHORITY_JOIN}
+    WHERE t.number = ANY (ARRAY(SELECT t.number FROM tokens t ${where.paged('t.number', 'DESC', filter)}))`;
   return readPage(db, { sql, values: where.values, key: 'number', order: 'DESC' }, filter, toToken);
 }
 

@@ -1,4 +1,4 @@
-import type { Verification } from '../core/api/resources.js';
+import type { Finding, Verification } from '../core/api/resources.js';
 import { type AuditEntry, auditFields, type Lessee, leaseEntry } from './audit.js';
 import { endEntry, type SessionEnding } from './audit-ends.js';
 import { type AuthorityRow, authorityFields } from './authority.js';
@@ -9,13 +9,29 @@ import type { Keyring } from './keyring.js';
 const MAX_PROBLEMS = 100;
 const ROWS_A_FETCH = 2000;
 
+/** Where a fault is: in words, and by the ids that lead to it. */
+interface Place extends Omit<Finding, 'problem' | 'at'> {
+  name: string;
+  at?: Date;
+}
+
+const inSession = (session_id: string, part?: string, row?: { seq: number; at: Date }): Place => ({
+  name: `session ${session_id}${part ? `, ${part}` : ''}`,
+  session_id,
+  seq: row?.seq,
+  at: row?.at,
+});
+
 class Findings {
-  readonly problems: string[] = [];
+  readonly first: Finding[] = [];
+  count = 0;
   rows = 0;
   sessions = 0;
 
-  report(problem: string): void {
-    if (this.problems.length < MAX_PROBLEMS) this.problems.push(problem);
+  report({ name, at, ...ids }: Place, fault: string): void {
+    // A forged row may claim a time that is no date.
+    const time = at instanceof Date ? (at.toJSON() ?? undefined) : undefined;
+    if (++this.count <= MAX_PROBLEMS) this.first.push({ problem: `${name}: ${fault}`, ...ids, at: time });
   }
 }
 
@@ -28,18 +44,18 @@ class Walk {
     private head: Buffer = Buffer.alloc(0),
   ) {}
 
-  visit(where: string, fields: unknown[], mac: Buffer): void {
+  visit(where: Place, fields: unknown[], mac: Buffer): void {
     this.findings.rows++;
     const next = headAfter(this.keyring, this.chain, mac);
-    if (!next) this.findings.report(`${where}: forged, or signed with a secret that is not configured`);
+    if (!next) this.findings.report(where, 'forged, or signed with a secret that is not configured');
     else if (!rowMatches(this.keyring, this.head, fields, mac)) {
-      this.findings.report(`${where}: changed or inserted, or the one before it was removed`);
+      this.findings.report(where, 'changed or inserted, or the one before it was removed');
     }
     this.head = next ?? mac;
   }
 
-  endsAt(where: string, head: Buffer | undefined): void {
-    if (!head?.equals(this.head)) this.findings.report(`${where}: rows were removed from the end, or added to it`);
+  endsAt(where: Place, head: Buffer | undefined): void {
+    if (!head?.equals(this.head)) this.findings.report(where, 'rows were removed from the end, or added to it');
   }
 }
 
@@ -68,17 +84,17 @@ async function verifyLeases(tx: Transaction, keyring: Keyring, findings: Finding
     for (const row of rows) {
       findings.sessions++;
       if (!row.mac) {
-        findings.report(`session ${row.id}: its first row was removed`);
+        findings.report(inSession(row.id), 'its first row was removed');
         continue;
       }
       const fields = auditFields(row.id, { ...row.entry, at: new Date(row.entry.at) });
-      walk.visit(`session ${row.id}, seq 0`, fields, row.mac);
+      walk.visit(inSession(row.id, 'seq 0', { seq: 0, at: row.started_at }), fields, row.mac);
       if (JSON.stringify(fields) !== JSON.stringify(auditFields(row.id, leaseEntry(row)))) {
-        findings.report(`session ${row.id}: its token, owner, agent or phone differs from its trail`);
+        findings.report(inSession(row.id), 'its token, owner, agent or phone differs from its trail');
       }
     }
   }
-  walk.endsAt('the list of sessions', await storedHead(tx, 'sessions'));
+  walk.endsAt({ name: 'the list of sessions' }, await storedHead(tx, 'sessions'));
 }
 
 type StepRow = AuditEntry & { session_id: string; mac: Buffer };
@@ -97,7 +113,7 @@ const isEnd = (row: StepRow) => row.seq === 0 && row.settles;
 /** Follows one session's rows, which arrive in the order of their key. */
 class Trail {
   private readonly walk: Walk;
-  private readonly name: string;
+  private readonly place: Place;
   private lastSeq = 0;
   private denials = 0;
   /** It sorts second, but was written last. */
@@ -108,7 +124,7 @@ class Trail {
     private readonly findings: Findings,
     readonly first: StepRow & Summary,
   ) {
-    this.name = `session ${first.session_id}`;
+    this.place = inSession(first.session_id);
     this.walk = new Walk(
       keyring,
       findings,
@@ -120,17 +136,22 @@ class Trail {
   visit(row: StepRow): void {
     if (isEnd(row)) this.end = row;
     if (isEnd(row) || isLease(row)) return;
-    this.walk.visit(`${this.name}, seq ${row.seq}`, auditFields(row.session_id, row), row.mac);
+    this.walk.visit(inSession(row.session_id, `seq ${row.seq}`, row), auditFields(row.session_id, row), row.mac);
     this.lastSeq = row.seq;
     if (row.outcome === 'denied') this.denials++;
   }
 
   close(): void {
-    const { first: session, end, name } = this;
-    if (end) this.walk.visit(`${name}, the record of its end`, auditFields(end.session_id, end), end.mac);
+    const { first: session, end, place } = this;
+    if (end)
+      this.walk.visit(
+        inSession(end.session_id, 'the record of its end', end),
+        auditFields(end.session_id, end),
+        end.mac,
+      );
     // Only seq 0 comes with the summary. A trail without that row has been reported already.
     if (session.seq > 0) return;
-    this.walk.endsAt(name, session.audit_head ?? undefined);
+    this.walk.endsAt(place, session.audit_head ?? undefined);
     if (!session.audit_head) return;
     this.compare('seq', session.last_seq, this.lastSeq);
     this.compare('denials', session.denials, this.denials);
@@ -140,13 +161,13 @@ class Trail {
       this.compare('ended_at', session.ended_at?.toISOString(), end.at.toISOString());
       this.compare('ended_by, ended_as or end_note', claimed.detail, end.detail);
     } else if (session.end_audited) {
-      this.findings.report(`${name}: the record of its end is missing`);
+      this.findings.report(place, 'the record of its end is missing');
     }
   }
 
   private compare(column: string, claimed: unknown, recorded: unknown): void {
     if (claimed !== recorded)
-      this.findings.report(`${this.name}: ${column} is ${claimed}, but its trail says ${recorded}`);
+      this.findings.report(this.place, `${column} is ${claimed}, but its trail says ${recorded}`);
   }
 }
 
@@ -172,9 +193,10 @@ async function verifySteps(tx: Transaction, keyring: Keyring, findings: Findings
 async function verifyAuthority(tx: Transaction, keyring: Keyring, findings: Findings): Promise<void> {
   const walk = new Walk(keyring, findings, 'authority');
   for await (const rows of stream<AuthorityRow & { mac: Buffer }>(tx, 'SELECT * FROM authority ORDER BY id')) {
-    for (const row of rows) walk.visit(`authority record ${row.id}`, authorityFields(row), row.mac);
+    for (const row of rows)
+      walk.visit({ name: `authority record ${row.id}`, record_id: row.id, at: row.at }, authorityFields(row), row.mac);
   }
-  walk.endsAt('the record of authority', await storedHead(tx, 'authority'));
+  walk.endsAt({ name: 'the record of authority' }, await storedHead(tx, 'authority'));
 }
 
 /** Checks every chain against one snapshot, in constant memory. */
@@ -182,9 +204,11 @@ export function verifyAudit(db: Database, keyring: Keyring): Promise<Verificatio
   return db.transaction(async (tx) => {
     tx.send('SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY');
     tx.send('SET LOCAL idle_in_transaction_session_timeout = 60000');
+    const checked_at = new Date().toISOString();
     const findings = new Findings();
     for (const verify of [verifyLeases, verifySteps, verifyAuthority]) await verify(tx, keyring, findings);
-    const { sessions, rows, problems } = findings;
-    return { ok: problems.length === 0, sessions, rows, problems };
+    const { sessions, rows, first, count } = findings;
+    const problems = first.map(({ problem }) => problem);
+    return { ok: count === 0, sessions, rows, problems, findings: first, problem_count: count, checked_at };
   });
 }

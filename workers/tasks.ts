@@ -1,8 +1,10 @@
 import type { Client } from '@temporalio/client';
+import { FACTORY_APPS } from '../activities/devices/mock/apps/index.js';
 import type { Host } from '../activities/host.js';
 import type { Settings } from '../core/settings.js';
 import type { Teardown } from '../core/teardown.js';
 import { auditEndedSessions } from '../store/audit-ends.js';
+import { recordApps } from '../store/catalog.js';
 import { registerMockDevices } from '../store/devices.js';
 import { purgeExpired } from '../store/purge.js';
 import { connectWorker, heartbeat, retireWorker } from '../store/workers.js';
@@ -34,7 +36,14 @@ export async function startTasks(
     for (const task of runOnNotice) task.runSoon();
   });
   teardown.add(() => listener.close());
-  if (settings.PHONE_MOCK_DEVICES > 0) await registerMockDevices(db, hostName, settings.PHONE_MOCK_DEVICES, worker);
+  if (settings.PHONE_MOCK_DEVICES > 0) {
+    await registerMockDevices(db, hostName, settings.PHONE_MOCK_DEVICES, worker);
+    await recordApps(
+      db,
+      'mock',
+      FACTORY_APPS.map((app) => ({ package: app.package, name: app.name })),
+    );
+  }
 
   let temporalIsReachable = true;
   const beat = () => heartbeat(db, worker, hostName, [...runningCommands.keys()], temporalIsReachable);

@@ -4,6 +4,7 @@ import { fabricDisabled, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import type { AccessScope } from '../../store/access-scope.js';
 import { readTrace } from '../../store/audit.js';
+import { readCatalog } from '../../store/catalog.js';
 import { giveUpDevice, listDevices } from '../../store/devices.js';
 import { endForAgent, endLapsedSessions, endSession } from '../../store/end-sessions.js';
 import { readLastScreen } from '../../store/session-state.js';
@@ -41,7 +42,16 @@ export async function sessionPage(
 }
 
 type Names =
-  'end' | 'mine' | 'listSessions' | 'getSession' | 'trace' | 'lastScreen' | 'upload' | 'keptDevices' | 'giveUpDevice';
+  | 'end'
+  | 'mine'
+  | 'listSessions'
+  | 'getSession'
+  | 'trace'
+  | 'lastScreen'
+  | 'upload'
+  | 'keptDevices'
+  | 'catalog'
+  | 'giveUpDevice';
 
 export const sessionHandlers: Handlers<Names> = {
   async end(request) {
@@ -86,5 +96,10 @@ export const sessionHandlers: Handlers<Names> = {
 
   keptDevices: async ({ store, caller }) => ({ devices: await listDevices(store.db, caller.id) }),
 
-  giveUpDevice: ({ store, caller, id }) => giveUpDevice(store, caller, id),
+  catalog: async ({ store, caller }) =>
+    caller.principal.permissions.includes('authz.delegate')
+      ? readCatalog(store.db, caller.id)
+      : { apps: [], phones: [] },
+
+  giveUpDevice: ({ store, caller, id, input }) => giveUpDevice(store, caller, id, input),
 };

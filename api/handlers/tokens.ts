@@ -1,7 +1,7 @@
 import type { MintedToken } from '../../core/api/resources.js';
 import { FabricError, forbidden, invalidRequest } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
-import { listAuthority } from '../../store/authority.js';
+import { listAuthority, readPause } from '../../store/authority.js';
 import { revokeToken } from '../../store/end-tokens.js';
 import { attenuateToken, mintToken } from '../../store/minting.js';
 import type { Store } from '../../store/store.js';
@@ -28,7 +28,10 @@ export const tokenHandlers: Handlers<Names> = {
   async me(request) {
     const { store, caller } = request;
     const token = caller.token && (await findToken(store.db, caller, caller.token.id));
-    return { ...caller.principal, token, fabric: await fabricStatus(request) };
+    const fabric = await fabricStatus(request);
+    // The reason is for the fabric's own people, and not for anyone who can get a JWT.
+    const pause = fabric.paused && caller.principal.permissions.length > 0 ? await readPause(store.db) : undefined;
+    return { ...caller.principal, token, fabric, pause };
   },
 
   async mint({ store, settings, caller, input }) {

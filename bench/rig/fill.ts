@@ -6,13 +6,15 @@ import { OWNER } from './fabric.js';
 
 export const BUSY_HOLDER = 'fleet';
 export const SMALL_OWNER = 'owner-7';
+/** Launched by most sessions, by one in ten, and by one in a thousand. */
+export const APPS = ['com.example.notes', 'com.example.messages', 'com.example.bank'] as const;
 
 const OWNERS = 500;
 const WAVES = 10;
 // A root, three children, and two grandchildren of each.
 const TOKENS_A_TREE = 10;
 // The lease's row, and two for each step.
-const STEPS_A_SESSION = 12;
+const STEPS_A_SESSION = 5;
 const ROWS_A_SESSION = 1 + 2 * STEPS_A_SESSION;
 const MAC = `sha256(gen_random_uuid()::text::bytea) || '\\x00000000'::bytea`;
 
@@ -60,11 +62,12 @@ function addRoots(db: Database, count: number, daysAgo: number): Promise<string[
 
 const SESSIONS = `
   INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
-    expires_at, lapse_reason, end_reason, ended_at, workflow_told, end_audited, seq, actions_used, audit_head)
+    expires_at, lapse_reason, end_reason, ended_at, workflow_told, end_audited, seq, actions_used, denials, audit_head)
   SELECT gen_random_uuid(), (SELECT length FROM chains WHERE name = 'sessions') + n, t.id, root_id, issuer, subject,
     'retired-' || n % 1000, 'default', n, 'clean', created_at, created_at + interval '10 minutes', 'ttl',
     CASE WHEN n % 1000 = 1 THEN 'operator' WHEN n % 50 = 2 THEN 'token_revoked' WHEN n % 10 = 3 THEN 'ttl' ELSE 'agent' END,
-    created_at + interval '1 minute', true, true, ${STEPS_A_SESSION}, ${STEPS_A_SESSION - 1}, ${MAC}
+    created_at + interval '1 minute', true, true, ${STEPS_A_SESSION}, ${STEPS_A_SESSION - 1},
+    (n % 200 = 5)::integer, ${MAC}
   FROM generate_series(1, $1) n
   JOIN (SELECT *, row_number() OVER (ORDER BY number) AS place FROM tokens) t
     ON place = 1 + (n - 1)::bigint * (SELECT count(*) FROM tokens) / $1
@@ -72,7 +75,10 @@ const SESSIONS = `
 
 const REST = [
   `INSERT INTO audit (session_id, seq, settles, type, target, cost, outcome, request_id, at, mac)
-   SELECT id, (place + 1) / 2, place > 0 AND place % 2 = 0, CASE place WHEN 0 THEN 'lease' ELSE 'tap' END, 'Increment',
+   SELECT id, (place + 1) / 2, place > 0 AND place % 2 = 0, 
+     CASE WHEN place = 0 THEN 'lease' WHEN place <= 2 THEN 'launch' ELSE 'tap' END,
+     CASE WHEN place > 2 THEN 'Increment' WHEN number % 1000 = 0 THEN '${APPS[2]}' WHEN number % 10 = 0 THEN '${APPS[1]}'
+       ELSE '${APPS[0]}' END,
      place % 2, CASE place % 2 WHEN 1 THEN 'pending' ELSE 'ok' END, left(id::text, 16), started_at, audit_head
    FROM sessions, generate_series(0, ${ROWS_A_SESSION - 1}) place WHERE device_id LIKE 'retired-%' ORDER BY number, place`,
   `INSERT INTO events (session_id, type, owner, webhook_due)
@@ -94,13 +100,13 @@ const REST = [
   'CHECKPOINT',
 ];
 
-export async function fillDatabase(db: Database, { tokens, auditRows }: Sizes): Promise<void> {
+export async function fillDatabase(db: Database, { tokens, sessions }: Sizes): Promise<void> {
   const trees = tokens / WAVES / TOKENS_A_TREE;
   for (let daysAgo = WAVES - 1; daysAgo >= 0; daysAgo--) {
     const children = await addChildren(db, await addRoots(db, trees, daysAgo), trees * 3);
     await addChildren(db, children, trees * 6);
   }
   await db.query('ANALYZE tokens');
-  await db.query(SESSIONS, [auditRows / ROWS_A_SESSION]);
+  await db.query(SESSIONS, [sessions]);
   for (const statement of REST) await db.query(statement);
 }

@@ -5,7 +5,7 @@ import { latencies, median, sample } from '../measure.js';
 import { atMost, shown, under } from '../report.js';
 import type { Counter } from '../rig/counter.js';
 import { type Fabric, type Holder, OWNER } from '../rig/fabric.js';
-import { addChildren, BUSY_HOLDER, fillDatabase, SMALL_OWNER } from '../rig/fill.js';
+import { APPS, addChildren, BUSY_HOLDER, fillDatabase, SMALL_OWNER } from '../rig/fill.js';
 import type { Credentials } from '../rig/http.js';
 import type { Sizes } from '../sizes.js';
 import type { Scenario } from './scenario.js';
@@ -32,6 +32,9 @@ function queries(holder: Holder, session: Counter, sizes: Sizes): Query[] {
   const pages = [{}, { limit: 1000 }] as Query['input'][];
   const oldPage = { cursor: sizes.tokens / 20 };
   const sessionFilters = [...pages, oldPage, ...SESSION_STATUSES.map((status) => ({ status }))];
+  // A search that finds nothing reads every row.
+  const searches = ['FLEET', 'bot-77', 'nobody', 'Émile', 'fleet nobody', 'abcdef12'].map((q) => ({ q }));
+  const daysAgo = (days: number) => new Date(Date.now() - days * 86_400_000).toISOString();
   const related: Viewer[] = ['admin', 'large owner', 'token holder'];
   return [
     ...filtered('listSessions', [
@@ -40,7 +43,14 @@ function queries(holder: Holder, session: Counter, sizes: Sizes): Query[] {
       ...[OWNER, SMALL_OWNER].map((owner) => ({ owner })),
       { device: 'retired-7' },
       { owner: OWNER, status: 'killed' },
+      ...searches,
+      { q: 'nobody', status: 'ended' },
+      { denied: true },
+      ...APPS.map((app) => ({ app })),
+      { app: APPS[0], q: 'nobody' },
     ]),
+    { route: 'listSessions', input: { since: daysAgo(8.5), until: daysAgo(7.5) }, label: 'since, until (an old day)' },
+    { route: 'listSessions', input: { until: daysAgo(30) }, label: 'until (before the first)' },
     { route: 'listSessions', input: { token: holder.tokenId }, label: 'token=(the oldest tree)' },
     ...filtered('adminSessions', pages, ['admin']),
     ...filtered('mine', pages, ['token holder']),
@@ -52,16 +62,23 @@ function queries(holder: Holder, session: Counter, sizes: Sizes): Query[] {
       ...[OWNER, SMALL_OWNER].map((issuer) => ({ issuer })),
       { roots: true },
       { roots: true, status: 'active' },
+      ...searches,
+      { q: 'fleet', status: 'revoked' },
     ]),
     { route: 'listTokens', input: { parent: holder.tokenId }, label: 'parent=(the oldest root)' },
-    ...filtered('authority', [...pages, oldPage], ['admin', 'large owner', 'small owner']),
+    ...filtered('authority', [...pages, oldPage, ...searches], ['admin', 'large owner', 'small owner']),
     { route: 'getToken', id: holder.tokenId, viewers: related },
     { route: 'getSession', id: session.id, viewers: related },
-    ...pages.map((input): Query => ({ route: 'trace', id: session.id, input, viewers: related })),
+    ...[...pages, { denied: true }].map(
+      (input): Query => ({ route: 'trace', id: session.id, input, viewers: related }),
+    ),
     { route: 'lastScreen', id: session.id, viewers: ['admin', 'large owner'] },
     ...filtered('listPrincipals', pages, ['admin']),
     { route: 'pool', viewers: ['admin'] },
     { route: 'keptDevices', viewers: ['admin', 'large owner', 'small owner', 'stranger'] },
+    ...(['catalog', 'listRequests', 'listSecrets'] as const).map(
+      (route): Query => ({ route, viewers: ['admin', 'large owner'] }),
+    ),
     { route: 'me' },
   ];
 }

@@ -51,6 +51,10 @@ export const stop = z.strictObject({
 export const kill = stop.extend({ revoke: z.boolean().optional().describe("Also revoke the session's token") });
 export const halt = stop.extend({ pause: z.boolean().optional().describe('Refuse starts until resumed') });
 
+export const giveUp = z.strictObject({
+  kept_for: principalId.optional().describe('Refuse unless the phone is still kept for this owner'),
+});
+
 export const enrol = z
   .strictObject({
     serial: z
@@ -87,7 +91,22 @@ export const page = z.strictObject({
     .optional(),
 });
 
+const MAX_SEARCH_WORDS = 8;
+const searchIn = (what: string) =>
+  text(400)
+    .refine((query) => query.trim().split(/\s+/).length <= MAX_SEARCH_WORDS, `give ${MAX_SEARCH_WORDS} words at most`)
+    .optional()
+    .describe(`Words that must each be part of ${what}, in any case, or the start of an id`);
+const instant = z.iso
+  .datetime({ offset: true, error: 'must be a time with its zone, such as 2027-01-31T09:00:00Z' })
+  .optional();
+
 export const sessionFilter = page.extend({
+  q: searchIn("the agent's, owner's or phone's name"),
+  denied: queryFlag.optional().describe('Only sessions with a denial'),
+  app: packageName.optional().describe('Sessions that launched this app, tried to, or looked at it'),
+  since: instant.describe('Started at or after this time'),
+  until: instant.describe('Started before this time'),
   status: z.enum(SESSION_STATUSES).optional(),
   agent: principalId.optional(),
   owner: principalId.optional(),
@@ -95,7 +114,12 @@ export const sessionFilter = page.extend({
   token: z.uuid().optional().describe('Sessions of this token and its descendants'),
 });
 
+export const traceFilter = page.extend({ denied: queryFlag.optional().describe('Only the steps that were denied') });
+
+export const authorityFilter = page.extend({ q: searchIn('the action, actor, target or subject') });
+
 export const tokenFilter = page.extend({
+  q: searchIn("the subject's or issuer's name"),
   status: z.enum(TOKEN_STATUSES).optional(),
   subject: principalId.optional(),
   issuer: principalId.optional(),
@@ -141,3 +165,5 @@ export type Enrol = z.infer<typeof enrol>;
 export type Page = z.infer<typeof page>;
 export type SessionFilter = z.infer<typeof sessionFilter>;
 export type TokenFilter = z.infer<typeof tokenFilter>;
+export type TraceFilter = z.infer<typeof traceFilter>;
+export type AuthorityFilter = z.infer<typeof authorityFilter>;

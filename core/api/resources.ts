@@ -36,8 +36,13 @@ export const token = z.object({
   caveats,
   budget: whole,
   budget_remaining: whole.describe("The token's own count. An ancestor with less left stops it sooner"),
+  budget_available: whole.describe('The least left along its chain: the most that it can really spend'),
   max_uses: whole.nullable(),
   uses_remaining: whole.nullable(),
+  uses_available: whole.nullable().describe('The least left along its chain'),
+  delegated_by: z.string().nullable().describe('The subject of its parent'),
+  has_children: z.boolean(),
+  suspended: z.boolean().describe('Its owner, or a holder along its chain, is suspended. It is refused meanwhile'),
   created_at: time,
   expires_at: time,
 });
@@ -88,6 +93,7 @@ export const session = z.object({
   actions_used: whole,
   actions_remaining: whole.nullable(),
   budget_remaining: whole.describe('The least left along the chain of tokens'),
+  final_budget: whole.nullable().describe('What budget_remaining was when the session ended'),
 });
 
 const treeNode = z
@@ -234,12 +240,20 @@ export const device = z.object({
   status: z.enum(['free', 'leased', 'cleaning', 'offline', 'quarantined']),
   reason: z.string().nullable(),
   session_id: z.string().nullable(),
+  holder: z.object({ agent: z.string(), owner: z.string() }).nullable().describe('Who has it leased'),
   wipe_between_leases: z.boolean(),
   dedicated_to: z.string().nullable(),
   kept_for: z.string().nullable().describe('The owner whose persistent state the phone holds'),
   transport: z.string().nullable(),
   transport_reason: z.string().nullable(),
 });
+
+export const catalog = z.object({
+  apps: appList.shape.apps,
+  phones: z.array(z.string()).describe('Kinds, labels and ids'),
+});
+
+export const pause = z.object({ by: z.string(), at: time, reason: z.string().nullable() });
 
 export const fabricStatus = z.object({
   enabled: z.boolean(),
@@ -276,11 +290,22 @@ export const lifecycleEvent = z.object({
   request_status: z.enum(REQUEST_STATUSES).optional(),
 });
 
+const finding = z.object({
+  problem: z.string(),
+  session_id: z.string().optional(),
+  seq: whole.optional(),
+  record_id: whole.optional().describe('In the record of authority'),
+  at: time.optional().describe('The time that the row claims'),
+});
+
 export const verification = z.object({
   ok: z.boolean(),
   sessions: whole,
   rows: whole,
   problems: z.array(z.string()).describe('The first 100'),
+  findings: z.array(finding).describe('The same, with where each is'),
+  problem_count: whole,
+  checked_at: time,
 });
 
 export type ErrorBody = z.infer<typeof errorBody>;
@@ -306,3 +331,6 @@ export type StepScreen = z.infer<typeof stepScreen>;
 export type RecordedStep = z.infer<typeof keptStep>;
 export type OwnerRequest = z.infer<typeof ownerRequest>;
 export type Secret = z.infer<typeof secret>;
+export type Catalog = z.infer<typeof catalog>;
+export type Pause = z.infer<typeof pause>;
+export type Finding = z.infer<typeof finding>;

@@ -79,7 +79,7 @@ const once = { ...step, idempotent: true } as const;
 /** Every route of the API. The server, the typed client and OpenAPI are all built from this table. */
 // biome-ignore format: one line a route
 export const ROUTES = {
-  me: anyone('GET /me', 'Who the caller is', nothing, resource.principal.extend({ token: resource.token.optional(), fabric: resource.fabricStatus })),
+  me: anyone('GET /me', 'Who the caller is', nothing, resource.principal.extend({ token: resource.token.optional(), fabric: resource.fabricStatus, pause: resource.pause.optional() })),
 
   mint: owner('POST /tokens', 'Mint a capability token', request.mint, resource.mintedToken, created),
   attenuate: agent('POST /tokens/attenuate', 'Derive a narrower token', request.attenuate, resource.mintedToken, { ...live, ...created }),
@@ -97,13 +97,14 @@ export const ROUTES = {
   mine: agent('GET /phone/sessions/mine', "List the calling agent's sessions", request.sessionFilter, sessions, live),
   listSessions: anyone('GET /phone/sessions', 'List the sessions beneath the caller, newest first', request.sessionFilter, sessions),
   getSession: anyone('GET /phone/sessions/{id}', 'Read a session', nothing, resource.session),
-  trace: anyone('GET /phone/sessions/{id}/actions', "Read a session's audit trail, oldest first; the cursor is the last seq read", request.page, trace),
+  trace: anyone('GET /phone/sessions/{id}/actions', "Read a session's audit trail, oldest first; the cursor is the last seq read", request.traceFilter, trace),
   lastScreen: owner('GET /phone/sessions/{id}/screen', 'The last screen that the agent saw, for its owner or an admin', nothing, z.object({ screen: resource.lastScreen.nullable() })),
   upload: anyone('POST /phone/uploads', 'Upload an APK, or a split one (.apks, .xapk)', nothing, z.object({ id: z.string(), package: z.string() }), { ...live, ...created, stream: 'apk' }),
   events: owner('GET /phone/events', "Follow the owner's lifecycle events; resumes from Last-Event-ID", nothing, resource.lifecycleEvent, { stream: 'events' }),
   keptDevices: owner('GET /phone/devices', 'List the phones kept for the caller', nothing, z.object({ devices: z.array(resource.device) })),
-  giveUpDevice: owner('POST /phone/devices/{id}/release', 'Give up a persistent phone', nothing, resource.device, named),
-  authority: owner('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.page, pageOf({ records: z.array(resource.authorityRecord) })),
+  catalog: owner('GET /phone/catalog', 'List the apps and phones that the caller can name in a token', nothing, resource.catalog),
+  giveUpDevice: owner('POST /phone/devices/{id}/release', 'Give up a persistent phone', request.giveUp, resource.device, named),
+  authority: owner('GET /authority', "Read the record of authority, newest first: an admin's all, an owner's own", request.authorityFilter, pageOf({ records: z.array(resource.authorityRecord) })),
 
   listRequests: owner('GET /phone/requests', 'List what agents have asked of their owners, newest first', request.requestFilter, pageOf({ requests: z.array(resource.ownerRequest) }), personal),
   getRequest: owner('GET /phone/requests/{id}', 'Read a request, with its picture', nothing, resource.ownerRequest, personal),
@@ -125,7 +126,7 @@ export const ROUTES = {
   removeWebhook: admin('DELETE /admin/principals/{id}/webhook', "Remove an owner's webhook", nothing, resource.principal, named),
   pool: admin('GET /admin/phone/pool', 'Read the pool', nothing, resource.pool),
   adminSessions: admin('GET /admin/phone/sessions', 'List every session, newest first', request.sessionFilter, sessions.extend(resource.fabricStatus.shape)),
-  adminTrace: admin('GET /admin/phone/sessions/{id}/actions', "Read any session's audit trail", request.page, trace),
+  adminTrace: admin('GET /admin/phone/sessions/{id}/actions', "Read any session's audit trail", request.traceFilter, trace),
   kill: admin('POST /admin/phone/sessions/{id}/kill', 'Kill a session', request.kill, revoked, brake),
   halt: admin('POST /admin/phone/global-halt', 'Kill every session', request.halt, ended.extend({ paused: z.boolean() }), brake),
   resume: admin('POST /admin/phone/resume', 'Accept starts again', nothing, z.object({ paused: z.boolean() })),

@@ -113,6 +113,7 @@ test('the client reaches every route, and each real answer matches the document'
   await Promise.all([agent.me(), agent.mine(), owner.getToken(id), owner.listSessions(), owner.getSession(phone.id)]);
   await Promise.all([owner.lastScreen(phone.id), owner.keptDevices(), owner.authority(), admin.getPrincipal('bot')]);
   await Promise.all([admin.listPrincipals(), admin.pool(), admin.adminSessions(), admin.adminTrace(phone.id)]);
+  await owner.catalog();
   await phone.end();
 
   const [started, ended] = await collected(owner.events({ lastEventId: '0' }), 2);

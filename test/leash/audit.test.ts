@@ -49,6 +49,7 @@ it('records who granted and took away authority, and shows an owner only their o
     'admin kill',
     `${subject} revoke`,
     'admin clamp',
+    'admin halt',
   ];
   expect(await deeds(owner)).toEqual(own);
   expect(await deeds({ jwt: fabric.adminJwt })).toEqual(expect.arrayContaining([...own, 'admin halt']));

@@ -28,6 +28,7 @@ function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteN
   const sessionFilters = [
     {},
     { agent: 'claude' },
+    { q: 'Claude' },
     { token: ids('token')[0] },
     ...ids('principal').map((owner) => ({ owner })),
   ];
@@ -37,6 +38,7 @@ function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteN
     listTokens: [
       {},
       { subject: 'claude' },
+      { q: 'Claude' },
       { parent: ids('token')[0] },
       ...ids('principal').map((issuer) => ({ issuer })),
     ],
