@@ -62,19 +62,37 @@ export function privatePartsOf(url: string): string[] {
   });
 }
 
+const runAt = (text: string, at: number) => text.slice(at, at + SHORTEST_MATCH);
+
+const runsByText = new WeakMap<TypedText, Set<string>[]>();
+
+/** Every run of four typed characters, in each form. Searching the text itself for each would let an agent stall the worker. */
+function typedRuns(typed: TypedText): Set<string>[] {
+  const runs =
+    runsByText.get(typed) ??
+    FORMS.map((form) => {
+      const [text, found] = [form(typed.pieces.join('')), new Set<string>()];
+      for (let at = 0; at + SHORTEST_MATCH <= text.length; at++) found.add(runAt(text, at));
+      return found;
+    });
+  runsByText.set(typed, runs);
+  return runs;
+}
+
 /** Masks each run of four or more characters that was typed, and a shorter label that is all of a typed text. */
-export function maskTyped({ pieces: typed }: TypedText, label: string): string {
-  if (typed.length === 0) return label;
-  if (typed.includes(fold(label))) return MASK;
+export function maskTyped(typed: TypedText, label: string): string {
+  if (typed.pieces.length === 0) return label;
+  if (typed.pieces.includes(fold(label))) return MASK;
   const characters = [...label];
+  const folded = characters.map(fold);
   const masked = new Set<number>();
-  for (const form of FORMS) {
-    const known = form(typed.join(''));
-    const pieces = characters.map((character) => form(fold(character)));
+  for (const [formIndex, form] of FORMS.entries()) {
+    const known = typedRuns(typed)[formIndex];
+    const pieces = folded.map(form);
     const text = pieces.join('');
     const sourceOf = pieces.flatMap((piece, index) => Array<number>(piece.length).fill(index));
     for (let at = 0; at + SHORTEST_MATCH <= text.length; at++) {
-      if (!known.includes(text.slice(at, at + SHORTEST_MATCH))) continue;
+      if (!known?.has(runAt(text, at))) continue;
       const [first = 0, last = 0] = [sourceOf[at], sourceOf[at + SHORTEST_MATCH - 1]];
       for (let index = first; index <= last; index++) masked.add(index);
     }

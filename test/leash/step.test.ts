@@ -37,6 +37,12 @@ describe('typed text', () => {
     expect(() => rememberTyped(NOTHING_TYPED, texts)).toThrow('200000 characters');
   });
 
+  it('is masked in a long label that nearly matches all that a session may type', () => {
+    const typed = rememberTyped(NOTHING_TYPED, ['a'.repeat(199_999)]);
+    const nearMisses = 'aaab'.repeat(249);
+    expect(maskTyped(typed, `${nearMisses}aaaa`)).toBe(`${nearMisses}[typed text]`);
+  });
+
   it('stays out of the trail as a saved title, in a selector, and as part of a URL', async () => {
     const phone = await open(fabric, await fabric.grant(), { launch: NOTES });
     const title = { type: 'type', target: { text: 'Title' }, text: 'Locker 8834 Quince' };
