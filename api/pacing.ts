@@ -11,11 +11,11 @@ import { FabricError } from '../core/errors.js';
 /** An owner's own calls, or those of all its agents. Callers who are not authenticated count as one tenant. */
 export type Tenant = `owner ${string}` | `agents ${string}` | 'anonymous';
 
-/** A tenant is slowed for this long after another's step or brake. */
+/** A tenant can be slowed for this long after another tenant has sent a step or a brake. */
 const CONTENDED_MS = 2000;
-/** Then it gets a fifth of the time for work that costs no budget, after a burst of two seconds. */
+/** In that time, each millisecond of its unmetered work is paid off in five, after a burst of two seconds of work. */
 const WORK = { msPerUnit: 5, burstUnits: 2000 };
-/** And it gets 100 refused or repeated calls answered in a second, after a burst of 500. */
+/** In that time, 100 of its refused or repeated calls are answered in a second, after a burst of 500. */
 const WASTE = { msPerUnit: 10, burstUnits: 500 };
 const MAX_DELAY_MS = 5000;
 // Work that took longer than this was waiting for a lock or a slow database, which is not its tenant's doing.
@@ -46,19 +46,22 @@ class Buckets {
 const isWaste = (error: unknown) =>
   error instanceof FabricError && error.status < 500 && error.status !== 404 && error.status !== 408;
 
+/** Agents give way to their owner, but not the owner to them: they could then slow the console that watches them. */
+const givesWay = (tenant: Tenant, to: Tenant) => to !== tenant && to !== tenant.replace(/^owner /, 'agents ');
+
 export class Pacer {
   private readonly work = new Buckets(WORK);
   private readonly waste = new Buckets(WASTE);
   private readonly recentCalls = new LRUCache<string, true>({ max: REMEMBERED_CALLS });
-  /** The last two tenants to send a step or a brake. Whoever asks, one of them is somebody else. */
+  /** The last three tenants to send a step or a brake, newest first. An owner ignores two: itself and its agents. */
   private latest: { tenant: Tenant; at: number }[] = [];
 
   /** Serves a call at once. If it was refused or only repeated an earlier one, its answer may be held back. */
   async serve<Result>(tenant: Tenant, call: Call, serve: () => Promise<Result>): Promise<Result> {
     const route: Route = ROUTES[call.route];
     if (route.step || route.brake) {
-      const other = this.latest.filter((it) => it.tenant !== tenant).slice(0, 1);
-      this.latest = [{ tenant, at: performance.now() }, ...other];
+      const others = this.latest.filter((it) => it.tenant !== tenant).slice(0, 2);
+      this.latest = [{ tenant, at: performance.now() }, ...others];
     }
     const result = await this.holdingRefusals(tenant, serve);
     if (this.isRepeat(tenant, route, call)) await this.holdBack(tenant);
@@ -115,7 +118,7 @@ export class Pacer {
 
   private pause(tenant: Tenant, buckets: Buckets, partOfDebt = 1): Promise<void> | undefined {
     const debtMs = buckets.debtMs(tenant);
-    const contended = this.latest.some((it) => it.tenant !== tenant && performance.now() - it.at < CONTENDED_MS);
+    const contended = this.latest.some((it) => givesWay(tenant, it.tenant) && performance.now() - it.at < CONTENDED_MS);
     return contended && debtMs > 0 ? sleep(debtMs * partOfDebt) : undefined;
   }
 }

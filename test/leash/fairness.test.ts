@@ -95,6 +95,17 @@ describe('pacing', () => {
     vi.advanceTimersByTime(2001);
     expect(await pausesOf('agents loud', 1)).toEqual([]);
   });
+
+  it('slows agents for their owner, and an owner only for strangers', async () => {
+    const pacer = new Pacer();
+    const step = (tenant: Tenant) => pacer.serve(tenant, { route: 'act' }, async () => {});
+    const isSlowed = (tenant: Tenant) => pacer.spend(tenant, 10_000).then(() => pauses.splice(0).length > 0);
+    await step('agents kim');
+    await step('owner kim');
+    expect([await isSlowed('owner kim'), await isSlowed('agents kim')]).toEqual([false, true]);
+    for (const tenant of ['agents lee', 'agents kim', 'owner kim'] as const) await step(tenant);
+    expect(await isSlowed('owner kim')).toBe(true);
+  });
 });
 
 describe('connections', () => {
