@@ -24,7 +24,7 @@ export interface StartFacts {
   paused: boolean;
   /** The token or an ancestor has as many sessions beneath it as its `phone_max_sessions` allows. */
   subtreeIsFull: boolean;
-  /** Sessions of the token's tree that were ended or revoked in the last minute, before their start was charged. */
+  /** Sessions of the token's tree that were ended, or whose token died, in the last minute, before their start was charged. */
   unpaidStarts: number;
 }
 

@@ -44,13 +44,15 @@ const READ_FABRIC = prepared(
 );
 type FabricRow = { paused: boolean; length: number; head: Buffer; active: number };
 
+// These are the ends that an agent can bring about, if need be with a child token that is about to expire or run out.
 // Only the owner's latest ends are read, so that a start after a large halt is as quick as any other.
 const COUNT_UNPAID_STARTS = prepared(
   'count_unpaid_starts',
   `SELECT count(*) FROM (
      SELECT root_id, seq, end_reason FROM sessions WHERE owner = $1 AND ended_at > now() - interval '1 minute'
      ORDER BY ended_at DESC LIMIT 200
-   ) ended WHERE root_id = $2 AND seq = 0 AND end_reason IN ('agent', 'token_revoked')`,
+   ) ended
+   WHERE root_id = $2 AND seq = 0 AND end_reason IN ('agent', 'token_revoked', 'token_expired', 'token_exhausted')`,
 );
 
 const FULL_ANCESTORS = `

@@ -176,7 +176,8 @@ it('refuses the starts of a tree that keeps ending its sessions before they are 
     `INSERT INTO sessions (id, number, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
        expires_at, lapse_reason, audit_head, end_reason, ended_at, workflow_told, end_audited)
      SELECT gen_random_uuid(), -n, token_id, root_id, owner, agent, device_id, host, epoch, state, started_at,
-       expires_at, lapse_reason, audit_head, end_reason, ended_at, true, true
+       expires_at, lapse_reason, audit_head,
+       (ARRAY['agent', 'token_revoked', 'token_expired', 'token_exhausted'])[n % 4 + 1], ended_at, true, true
      FROM sessions, generate_series(1, 20) n WHERE id = $1`,
     [phone.id],
   );
