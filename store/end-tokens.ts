@@ -51,7 +51,9 @@ export function revokeToken(
     const counts = await revokeLockedToken(tx, token, by);
     if (counts.tokens_revoked > 0) {
       const event = { actor: by.actor, action: 'revoke', target: token.id, owner: token.issuer };
-      await recordAuthorityEvent(tx, keyring, { ...event, detail: { ...counts, ...stopDetail(by) } });
+      // Attenuating and revoking are free, so an agent's reason is kept only when it ended a session, which is not.
+      const note = by.role === 'agent' && counts.sessions_ended === 0 ? undefined : by.note;
+      await recordAuthorityEvent(tx, keyring, { ...event, detail: { ...counts, ...stopDetail({ ...by, note }) } });
     }
     return counts;
   });

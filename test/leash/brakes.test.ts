@@ -114,6 +114,14 @@ describe('a revoke', () => {
     expect((await revoke(root.owner, branch.tokenId)).body.tokens_revoked).toBe(0);
   });
 
+  it("keeps an owner's reason, but not an agent's that ended no session and so cost nothing", async () => {
+    const root = await fabric.grant();
+    await revoke(root, (await delegate(fabric, root, { subject: 'child' })).tokenId, { reason: 'filler' });
+    await revoke(root.owner, root.tokenId, { reason: 'done' });
+    const { records } = (await fabric.http('GET', '/authority', root.owner)).body;
+    expect(records.filter((it) => it.action === 'revoke').map((it) => it.detail.reason)).toEqual(['done', undefined]);
+  });
+
   it('takes no lock when it is repeated, and neither does an end', async () => {
     const agent = await fabric.grant();
     const phone = await open(fabric, agent);
