@@ -39,7 +39,9 @@ async function decide(call: Request, status: 'approved' | 'denied' | 'answered',
   }
   await decideRequest(call.store, request, { status, actor: call.caller.id, reply });
   call.workflows.wake(request.session_id);
-  return shown(await reachableRequest(call));
+  // The verdict stands, so a failure to read it back must not say that nothing happened.
+  const decided = { ...request, status, decided_by: call.caller.id, reply: reply ?? null };
+  return shown(await reachableRequest(call).catch(() => decided));
 }
 
 async function ownSession(request: Request) {

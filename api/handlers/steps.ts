@@ -58,7 +58,8 @@ export async function runPlan(
     send,
     signal,
   });
-  if (actor) await eraseResults(store.db, command.id);
+  // The step has run, so a failure here must not tell the owner to send it again. The row is purged in any case.
+  if (actor) await eraseResults(store.db, command.id).catch(() => {});
   return results;
 }
 

@@ -1,4 +1,5 @@
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { Database, DatabaseUnavailable } from '../../store/database.js';
 import { packagePath } from '../../store/package-path.js';
 import { purgeExpired } from '../../store/purge.js';
 import { admin, BANK, keyed, NOTES, open, refusal, reset, sessionOf, tap } from '../support/agent.js';
@@ -274,6 +275,23 @@ it('gives an owner in a takeover no more than phone.use allows, and keeps no ref
   expect(refusal(await asOwner('GET', `${path}/observe`))).toBe('403 permission_denied');
   await asOwner('POST', `${path}/end`);
   expect(await fabric.db.query('SELECT refs FROM looks WHERE session_id = $1', [phone.id])).toEqual([{ refs: null }]);
+});
+
+it('never tells an owner that nothing ran, when the database drops out just after an approval or a tap', async () => {
+  const { phone, asOwner, decide, status, path } = await lend();
+  const id = (await phone.act(SEND)).body.details.request_id;
+  const { query } = Database.prototype;
+  let readsOfRequest = 0;
+  const spy = vi.spyOn(Database.prototype, 'query').mockImplementation(function (this: Database, sql, values) {
+    const readsBack = values?.includes(id) && /AS row_bytes/.test(String(sql)) && ++readsOfRequest === 2;
+    const fails = readsBack || /SET outcomes = NULL WHERE id = /.test(String(sql));
+    return fails ? Promise.reject(new DatabaseUnavailable('The link broke')) : query.call(this, sql, values);
+  });
+  onTestFinished(() => spy.mockRestore());
+  expect([(await decide(id, 'approve')).body.status, readsOfRequest]).toEqual(['approved', 2]);
+  expect(await status(id)).toBe('approved');
+  await asOwner('POST', `${path}/takeover`);
+  expect((await asOwner('POST', `${path}/act`, { type: 'home' })).status).toBe(200);
 });
 
 describe('a secret', () => {
