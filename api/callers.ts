@@ -25,7 +25,7 @@ export interface Authenticated extends Identity {
   account: Account;
 }
 
-type Door = Pick<Route, 'caller' | 'step' | 'personal'>;
+type RouteAccess = Pick<Route, 'caller' | 'step' | 'personal'>;
 type Credentials = Pick<Call, 'jwt' | 'token'>;
 
 function invalidCapability(): FabricError {
@@ -57,14 +57,14 @@ export class Callers {
   }
 
   /** Authenticates, counts and authorises a call that does not go through the dispatcher. */
-  async identify(db: Queryable, route: Door, call: Credentials): Promise<Caller> {
+  async identify(db: Queryable, route: RouteAccess, call: Credentials): Promise<Caller> {
     const who = await this.authenticate(db, route, call);
     await this.limits.count(who.account, 'call');
     return this.limits.inTurn(who.account, 'call', () => this.authorise(db, route, who));
   }
 
   /** Uses the database only for a capability token that this process has not seen lately. */
-  async authenticate(db: Queryable, route: Door, call: Credentials): Promise<Authenticated> {
+  async authenticate(db: Queryable, route: RouteAccess, call: Credentials): Promise<Authenticated> {
     const identity = await this.verifyJwt(call.jwt);
     const { id, boundTo } = identity;
     if (boundTo && route.caller === 'admin') throw needsAdmin();
@@ -81,7 +81,7 @@ export class Callers {
     };
   }
 
-  async authorise(db: Queryable, route: Door, { id, boundTo, token }: Authenticated): Promise<Caller> {
+  async authorise(db: Queryable, route: RouteAccess, { id, boundTo, token }: Authenticated): Promise<Caller> {
     // A step's admission checks suspension itself, and audits the refusal.
     const principal = boundTo || (route.step && token) ? withoutPermissions(id) : await readPrincipal(db, id);
     // The whole chain counts, or a suspended caller would carry on under a token that it gave to another name.

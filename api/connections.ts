@@ -22,7 +22,7 @@ interface Answer {
 }
 
 export class Connections {
-  /** Oldest first, as are the answers. */
+  /** The connections that no tenant's request is using. These and the answers are both kept oldest first. */
   private readonly unclaimed = new Set<Socket>();
   private readonly answers = new Map<ServerResponse, Answer>();
   private readonly pipelined = new WeakMap<Socket, number>();

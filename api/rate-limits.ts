@@ -4,7 +4,10 @@ import { RateLimiterMemory } from 'rate-limiter-flexible';
 import { FabricError } from '../core/errors.js';
 import { Pacer, type Tenant } from './pacing.js';
 
-/** How often, and how many at a time, each caller is served. The counts are this process's own. */
+/**
+ * How often, and how many at a time, each caller is served. The counts are this process's own. Two other things limit
+ * a caller: `open-requests.ts` bounds the memory that its requests hold, and `pacing.ts` its share of the time.
+ */
 
 /** Brakes are counted apart from other calls, and a low PHONE_RATE_LIMIT_PER_SECOND does not apply to them. */
 const BRAKES_PER_SECOND = 1000;
