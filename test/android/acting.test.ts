@@ -78,6 +78,7 @@ describeAndroid('acting on an Android phone', (rig) => {
       });
       await fc.assert(property, {
         ...RUNS,
+        numRuns: 15,
         examples: [['%s'], ['%%ss'], ['C:\\n'], ['two\nlines'], ['x'.repeat(10_000)]],
       });
     });

@@ -7,17 +7,27 @@ import { describeAndroid, PAIRS, untilOnline } from './rig.js';
 describeAndroid('the Android driver', (rig) => {
   describe.each(PAIRS)('on $name', ({ transport, profile }) => {
     let open: () => Phone;
+    let reset: () => void;
     beforeAll(async () => {
       const first = await rig.phone(transport, { profile });
       await first.phone.endLease({ wipe: true }, fenceAt(0, 0));
       await first.phone.close();
       open = first.open;
+      const packages = [...first.sim.packages];
+      reset = () => {
+        first.sim.tidy();
+        first.sim.packages = new Map(packages);
+      };
     });
 
-    describePhone('through the adb server', async () => {
-      const phone = open();
-      expect(await untilOnline(phone)).toMatchObject({ transport });
-      return phone;
-    });
+    describePhone(
+      'through the adb server',
+      async () => {
+        const phone = open();
+        expect(await untilOnline(phone)).toMatchObject({ transport });
+        return phone;
+      },
+      () => reset(),
+    );
   });
 });

@@ -35,6 +35,9 @@ describeAndroid('reading an Android phone', (rig) => {
       await user.launch(COUNTER);
     });
 
+    // What does not depend on how the tree is read is tried on one transport.
+    const once = transport === 'helper' ? it : () => {};
+
     const summary = async () =>
       (await phone.read()).windows.map(({ kind, package: app, root }) => `${kind} ${app} ${root ? 'read' : 'unread'}`);
 
@@ -53,7 +56,7 @@ describeAndroid('reading an Android phone', (rig) => {
       expect((await phone.read()).windows[3].bounds).toEqual(rect(0, 0, 0, 0));
     });
 
-    it("leaves out the launcher's unseen feed, and a hidden window at the bottom of the list", async () => {
+    once("leaves out the launcher's unseen feed, and a hidden window at the bottom of the list", async () => {
       sim.quirks.noWallpaper = true;
       const { package: launcher } = await user.perform({ type: 'key', key: 'home' });
       expect(await summary()).toEqual([`app ${launcher} read`, ...Array(2).fill(`system_bar ${SYSTEM_UI} unread`)]);
@@ -68,7 +71,7 @@ describeAndroid('reading an Android phone', (rig) => {
       expect(foreground.package).toBe(NOTES);
     });
 
-    it('counts a status bar that has grown into the shade as an app', async () => {
+    once('counts a status bar that has grown into the shade as an app', async () => {
       sim.extraWindows = [
         { title: 'StatusBar', package: SYSTEM_UI, type: 'STATUS_BAR', bounds: rect(0, 0, 1080, 2400) },
       ];
@@ -84,13 +87,13 @@ describeAndroid('reading an Android phone', (rig) => {
       expect(JSON.stringify(await phone.read())).not.toContain('493817');
     });
 
-    it('reports the size of a rotated or overridden display, and a picture of that size', async () => {
+    once('reports the size of a rotated or overridden display, and a picture of that size', async () => {
       sim.quirks = { size: { width: 1600, height: 720 }, physicalSize: { width: 2400, height: 1080 } };
       expect(await phone.read()).toMatchObject({ width: 1600, height: 720 });
       expect(await sharp(await phone.screenshot()).metadata()).toMatchObject({ width: 1600, height: 720 });
     });
 
-    it('photographs the main display when screencap warns of several', async () => {
+    once('photographs the main display when screencap warns of several', async () => {
       const alone = await phone.screenshot();
       sim.quirks.secondDisplay = true;
       expect((await phone.screenshot()).equals(alone)).toBe(true);
@@ -113,7 +116,9 @@ describeAndroid('reading an Android phone', (rig) => {
       expect([foreground.role, windows[0].root?.package]).toEqual(['launcher', foreground.package]);
     });
 
-    it.runIf(SCREENS && transport === 'shell')('gives the whole tree of each real dump', async () => {
+    if (transport !== 'shell') return;
+
+    it.runIf(SCREENS)('gives the whole tree of each real dump', async () => {
       const names = readdirSync(SCREENS as string).filter((name) => name.endsWith('.xml'));
       expect(names.length).toBeGreaterThan(0);
       for (const name of names) {

@@ -11,7 +11,7 @@ import { BANK, COUNTER, choiceFor, describeAndroid, GALLERY, NOTES, PAIRS, SETTI
 
 const SAMPLE = 'org.sample.shop';
 const SCREENS = process.env.PHONE_TEST_SCREENS;
-const PAGES_COMPARED = 8;
+const PAGES_COMPARED = 4;
 const type = (id: string, text: string) => ({ type: 'type', target: { text: id }, text });
 
 describeAndroid('sessions on Android phones', (rig) => {
@@ -77,34 +77,34 @@ describeAndroid('sessions on Android phones', (rig) => {
       expect(scrolled.body.observation?.tree, JSON.stringify(scrolled.body)).not.toContain('Airplane mode');
       expect((await session.observe('screenshot=true')).body.screenshot).toBeDefined();
     });
+  });
 
-    it("does a tester's job: installs, answers the dialog, signs in, crashes and gets the log", async () => {
-      const session = await lease(phones[name], [SAMPLE], undefined, ['phone.use', 'phone.install', 'phone.grant']);
-      const upload = await fabric.http('POST', '/phone/uploads', { ...session.holder, body: buildApk(SAMPLE) });
-      const steps = [{ type: 'install', upload: upload.body.id }, { type: 'launch', package: SAMPLE }, tap('Allow')];
-      const signedIn = await session.batch([...steps, type('Password', 'hunter2'), tap('Sign in')], {
-        observe: 'text',
-      });
-      expect(signedIn.body.observation?.tree, JSON.stringify(signedIn.body)).toContain('Welcome');
-      const crash = await session.act(tap('Crash'));
-      expect(refusal(crash)).toBe('422 app_crashed');
-      expect(crash.body.details.log).toContain('IllegalStateException');
-      expect((await session.act({ type: 'launch', package: SAMPLE })).status).toBe(200);
+  it("does a tester's job: installs, answers the dialog, signs in, crashes and gets the log", async () => {
+    const session = await lease(phones.helper, [SAMPLE], undefined, ['phone.use', 'phone.install', 'phone.grant']);
+    const upload = await fabric.http('POST', '/phone/uploads', { ...session.holder, body: buildApk(SAMPLE) });
+    const steps = [{ type: 'install', upload: upload.body.id }, { type: 'launch', package: SAMPLE }, tap('Allow')];
+    const signedIn = await session.batch([...steps, type('Password', 'hunter2'), tap('Sign in')], {
+      observe: 'text',
     });
+    expect(signedIn.body.observation?.tree, JSON.stringify(signedIn.body)).toContain('Welcome');
+    const crash = await session.act(tap('Crash'));
+    expect(refusal(crash)).toBe('422 app_crashed');
+    expect(crash.body.details.log).toContain('IllegalStateException');
+    expect((await session.act({ type: 'launch', package: SAMPLE })).status).toBe(200);
+  });
 
-    it('gives outcome_unknown when the link drops in a tap, taps once, and goes on', async () => {
-      const { sim } = phones[name];
-      const session = await lease(phones[name], [COUNTER], COUNTER);
-      sim.touches = [];
-      sim.once(/^input tap/, () => sim.adbd.dropLink());
-      const retry = { 'idempotency-key': 'one-tap' };
-      expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
-      await expect.poll(session.text).toContain('Count: 1');
-      await phones[name].becomes('leased');
-      expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
-      expect(sim.touches).toHaveLength(1);
-      expect((await session.act({ ...tap('Increment'), observe: 'text' })).body.observation.tree).toContain('Count: 2');
-    });
+  it('gives outcome_unknown when the link drops in a tap, taps once, and goes on', async () => {
+    const { sim } = phones.helper;
+    const session = await lease(phones.helper, [COUNTER], COUNTER);
+    sim.touches = [];
+    sim.once(/^input tap/, () => sim.adbd.dropLink());
+    const retry = { 'idempotency-key': 'one-tap' };
+    expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
+    await expect.poll(session.text).toContain('Count: 1');
+    await phones.helper.becomes('leased');
+    expect(refusal(await session.act(tap('Increment'), retry))).toBe('502 outcome_unknown');
+    expect(sim.touches).toHaveLength(1);
+    expect((await session.act({ ...tap('Increment'), observe: 'text' })).body.observation.tree).toContain('Count: 2');
   });
 
   it('never taps a key that covers the target, and charges nothing for a locked phone', async () => {

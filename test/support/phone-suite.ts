@@ -20,16 +20,16 @@ const HARDER_VALUES = ['one\ntwo', 'a\tb', 'long text '.repeat(200), 'Grüße', 
 
 /**
  * The suite that every driver passes. Each call of `open` connects to the same phone, which shows the mock's apps,
- * starts factory-fresh and may be wiped.
+ * starts factory-fresh and may be wiped. Between tests it is wiped, unless there is a cheaper way to `reset` it.
  */
-export function describePhone(name: string, open: () => Promise<Phone>): void {
+export function describePhone(name: string, open: () => Promise<Phone>, reset?: () => void): void {
   describe(name, () => {
     let user: PhoneUser;
     beforeAll(async () => {
       user = new PhoneUser(await open());
     });
     beforeEach(async () => void (await user.begin()));
-    afterEach(() => user.end({ wipe: true }));
+    afterEach(() => (reset ? reset() : user.end({ wipe: true })));
     afterAll(() => user?.phone.close());
 
     it('passes the conformance checks', async () => {
