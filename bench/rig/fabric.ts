@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import pLimit from 'p-limit';
+import type { RequestedCaveats } from '../../core/caveats.js';
 import type { Database } from '../../store/database.js';
 import { SESSION_WORKFLOW } from '../../workflows/messages.js';
 import { driveCalls, times, until } from '../measure.js';
@@ -65,7 +66,7 @@ export class Fabric {
   }
 
   /** A token for a new agent: a root with an allowlist and every limit set, or else a child of `parent`. */
-  async grant(parent?: Holder): Promise<Holder> {
+  async grant(parent?: Holder, caveats: Partial<RequestedCaveats> = {}): Promise<Holder> {
     const subject = `agent-${++this.agents}`;
     const { id, token, jwt } = parent
       ? await this.http.call(parent, 'attenuate', '', { subject })
@@ -76,6 +77,7 @@ export class Fabric {
             phone_allowed_apps: [COUNTER_APP, GALLERY_APP],
             phone_max_actions: 1_000_000,
             phone_ttl_seconds: LIFETIME_SECONDS,
+            ...caveats,
           },
           budget: 1_000_000_000,
           max_uses: 1_000_000_000,

@@ -19,8 +19,14 @@ async function holdersFor(fabric: Fabric, sessions: number): Promise<Holder[]> {
   return times(sessions, (at) => holders[at % holders.length] as Holder);
 }
 
-/** With these sessions open and nobody calling. */
-async function reportIdle(lab: Lab, fabric: Fabric, open: number, report: Report, { idleMs }: Sizes): Promise<void> {
+/** With these sessions open and no call running. */
+export async function reportIdle(
+  lab: Lab,
+  fabric: Fabric,
+  open: number,
+  report: Report,
+  { idleMs }: Sizes,
+): Promise<void> {
   await fabric.workflowsListed(open);
   await sleep(idleMs / 5);
   const pids = { API: fabric.api.pid, worker: fabric.worker.pid, ...(await lab.serverPids()) };

@@ -5,8 +5,10 @@ import { database } from './database.js';
 import { hostile } from './hostile.js';
 import { act, deep, long, look, observe, start } from './latency.js';
 import { busy, revoke, saturation } from './overload.js';
+import { approval, rules, waiting } from './owner.js';
 import type { Scenario } from './scenario.js';
 import { sizing } from './sizing.js';
+import { takeover } from './takeover.js';
 import { batch, separate, siblings } from './throughput.js';
 
 /** In the order in which they run: those that leave the servers burdened come last. */
@@ -20,6 +22,9 @@ export const SCENARIOS: Record<string, Scenario> = {
   start,
   clients,
   deep,
+  rules,
+  approval,
+  takeover,
   observe,
   cli,
   sizing,
@@ -29,6 +34,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   revoke,
   hostile,
   database,
+  waiting,
   crowd,
   fleet,
 };

@@ -1,19 +1,9 @@
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Locator } from 'playwright-core';
 import { expect } from 'vitest';
 
+export { chromiumPath, launchChromium } from '../support/chromium.js';
+
 const PATIENCE_MS = 20_000;
-
-export const chromiumPath =
-  process.env.CHROMIUM_PATH ||
-  (process.env.PATH ?? '')
-    .split(delimiter)
-    .flatMap((folder) => ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)))
-    .find((path) => existsSync(path));
-
-export const launchChromium = () =>
-  chromium.launch({ executablePath: chromiumPath, args: ['--disable-gpu', '--disable-quic'] });
 
 /** A fresh tab. It collects as faults any script error, policy violation, pop-up or request to another origin. */
 export async function openTab(browser: Browser, address: string, options: BrowserContextOptions = {}) {
