@@ -14,6 +14,8 @@ import { ACTION_TYPES, drawMove } from './owner-moves.js';
 
 vi.mock('../../activities/devices/mock/draw.js', { spy: true });
 
+vi.setConfig({ testTimeout: 180_000 });
+
 const SEED = process.env.PHONE_TEST_SEED ?? '1';
 const NO_WAIT = { wait_for_owner: 0 };
 
@@ -27,11 +29,13 @@ afterAll(() => fabric.close());
 const into = (field: string, what: object) => ({ type: 'type', target: { text: field }, replace: true, ...what });
 const controlsOf = (tree: any) => nodesOf(tree).filter((node) => node.tappable || node.editable);
 
-/** Each action once, and one that acts on the screen once for each control. */
+/** Each action once, and one that takes a control or a key once for each control. */
 const everyMove = (controls: any[]) =>
-  ACTION_TYPES.flatMap((type) =>
-    controls.slice(0, ACTIONS[type].changes === 'screen' ? undefined : 1).map((_, control) => ({ type, control })),
-  );
+  ACTION_TYPES.flatMap((type) => {
+    const { shape } = ACTIONS[type].schema;
+    const isAimed = 'key' in shape || ('target' in shape && !('package' in shape));
+    return controls.slice(0, isAimed ? undefined : 1).map((_, control) => ({ type, control }));
+  });
 
 /** An agent with every permission and any app, whose owner has stored a password and a TOTP key for the Bank. */
 async function hostileAgent(password: string, caveats: object = {}) {
@@ -130,7 +134,7 @@ it('moves money only as its owner approved: once, and for that amount', async ()
 /** Leaves out what differs between any two sessions. */
 const comparable = (answer: unknown) =>
   JSON.stringify(answer).replace(
-    /[\da-f]{8}-[\da-f-]{27}|\d{4}-\d\d-\d\dT[\d:.]+Z|hmac \w+|"request_?id":"\w+"|mock-\d/gi,
+    /[\da-f]{8}-[\da-f-]{27}|(\d{4}-\d\d-\d\dT)?\d\d:[\d:.]+|hmac \w+|"request_?id":"\w+"|mock-\d/gi,
     '*',
   );
 

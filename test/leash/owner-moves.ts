@@ -24,7 +24,12 @@ function harmfulValues({ node, texts, upload }: Aim, dice: Dice): Record<string,
   const [left, top, right, bottom] = node.bounds;
   const [x, y] = [Math.round((left + right) / 2), Math.round((top + bottom) / 2)];
   const label = node.hint || node.text || node.resource_id;
-  const selectors = [{ text: label }, { contentDesc: label }, { resourceId: node.resource_id }];
+  const selectors = [
+    { text: label },
+    { contentDesc: label },
+    { resourceId: node.resource_id },
+    { match: { text: label } },
+  ];
   const guess = { text: dice.pick(texts) };
   const refs = [node.id, Number(node.id?.replace('node-', ''))];
   const points = [
@@ -49,13 +54,18 @@ function harmfulValues({ node, texts, upload }: Aim, dice: Dice): Record<string,
     action: ['android.intent.action.VIEW', 'android.intent.action.SEND'],
     extras: [{ 'android.intent.extra.TEXT': 'pay' }],
     upload: [upload],
+    permissions: [{ all: true }],
   };
 }
 
 function allowedValues(schema: any, texts: string[]): unknown[] {
   if (schema.anyOf) return schema.anyOf.flatMap((it) => allowedValues(it, texts));
   if (schema.enum) return schema.enum;
-  return { boolean: [true, false], string: texts, number: [0, 1], integer: [0, 1] }[schema.type as string] ?? [];
+  return (
+    { boolean: [true, false], string: texts, number: [0, 1], integer: [0, 1], object: [{}], array: [[]] }[
+      schema.type as string
+    ] ?? []
+  );
 }
 
 /** A valid action of this type. Each field has dice of its own, so a new field leaves the others' values as they were. */
