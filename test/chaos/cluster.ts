@@ -28,6 +28,8 @@ export interface ClusterOptions {
   /** How many workers each host has. */
   hosts: Record<string, number>;
   phonesAHost: number;
+  /** Default: 2. */
+  apiCount?: 1 | 2;
   env?: Env;
   patches?: Patch[];
 }
@@ -49,7 +51,7 @@ function copyPackage(folder: string, patches: Patch[]): string {
 }
 
 /** Two APIs and some workers as real processes, on a PostgreSQL and a Temporal of their own, all on loopback. */
-export function startCluster({ hosts, phonesAHost, env: overrides, patches = [] }: ClusterOptions) {
+export function startCluster({ hosts, phonesAHost, apiCount, env: overrides, patches = [] }: ClusterOptions) {
   return Teardown.unlessStarted(async (teardown) => {
     const folder = mkdtempSync(join(tmpdir(), 'phone-fabric-chaos-'));
     teardown.add(() => rmSync(folder, { recursive: true, maxRetries: 3 }));
@@ -97,7 +99,7 @@ export function startCluster({ hosts, phonesAHost, env: overrides, patches = [] 
       }
     }
     const apis: (Role & { url: string; http: ReturnType<typeof httpAt> })[] = [];
-    for (const name of ['api-1', 'api-2']) {
+    for (const name of ['api-1', 'api-2'].slice(0, apiCount)) {
       const port = await freePort();
       const url = `http://${LOOPBACK}:${port}`;
       const role = Object.assign(await addRole(name, 'api', { PORT: String(port) }), { url, http: httpAt(url) });
