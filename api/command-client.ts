@@ -25,6 +25,8 @@ export class CommandClient {
   private readonly waitingCalls: WaitingCalls;
   /** An owner's calls wait in its own queue first, so that a busy owner's backlog is never ahead of another's call. */
   private readonly ownerQueues = new Map<string, LimitFunction>();
+  /** The commands that are being waited for, by id. Retries share the wait, or each would renew the row every second. */
+  private readonly awaited = new Map<string, Promise<PendingCommand>>();
 
   constructor(
     private readonly store: Store,
@@ -47,8 +49,12 @@ export class CommandClient {
 
   /** Returns the result of each task that ran. If the call was cut short, the last result says so. */
   async deliver(delivery: Delivery): Promise<TaskResult[]> {
-    const pending = delivery.finished ? undefined : await this.sendAndWait(delivery);
-    const progress = await this.readOrWithdraw(delivery.commandId).catch(() => NOTHING_KNOWN);
+    const { commandId, finished, inTurn } = delivery;
+    const isRetry = finished || this.awaited.has(commandId);
+    const pending = finished ? undefined : await this.sharedWait(delivery);
+    const read = () => this.readOrWithdraw(commandId);
+    // A retry costs no budget and its answer may be large, so it is read in its caller's turn, as a list is.
+    const progress = await (isRetry ? inTurn(read) : read()).catch(() => NOTHING_KNOWN);
     if (progress?.finished && progress.results.length > 0) return progress.results;
     if (!progress && pending && Date.now() - pending.renewedAt < ROW_KEPT_MS)
       throw pending.endReason ? sessionEnded(pending.endReason) : unavailable('No worker took the call in time.');
@@ -57,6 +63,14 @@ export class CommandClient {
       : 'The fabric lost touch with the call.';
     const lost = outcomeUnknown(cause).toFailure();
     return [...(progress?.results ?? []), { ok: false, ...lost }];
+  }
+
+  private sharedWait(delivery: Delivery): Promise<PendingCommand> {
+    const { commandId } = delivery;
+    const wait =
+      this.awaited.get(commandId) ?? this.sendAndWait(delivery).finally(() => this.awaited.delete(commandId));
+    this.awaited.set(commandId, wait);
+    return wait;
   }
 
   private async sendAndWait(delivery: Delivery): Promise<PendingCommand> {

@@ -27,6 +27,8 @@ export interface Delivery {
   /** True for a retry of a call that has been answered already. */
   finished: boolean;
   send(updateId: string, signal: AbortSignal): Promise<unknown>;
+  /** Queues work behind the caller's other calls. */
+  inTurn<Result>(work: () => Promise<Result>): Promise<Result>;
   /** Aborted when the caller has hung up. */
   signal?: AbortSignal;
 }

@@ -75,6 +75,7 @@ export const startHandlers: Handlers<'start'> = {
         long: false,
         finished,
         send,
+        inTurn: request.inTurn,
       });
       resultOf(outcomes[0]);
       return {

@@ -56,6 +56,7 @@ export async function runPlan(
     long,
     finished: command.finished,
     send,
+    inTurn: request.inTurn,
     signal,
   });
   // The step has run, so a failure here must not tell the owner to send it again. The row is purged in any case.

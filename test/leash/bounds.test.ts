@@ -3,7 +3,9 @@ import { readdirSync } from 'node:fs';
 import { type ClientRequest, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { gzipSync } from 'node:zlib';
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
+import { RateLimits } from '../../api/rate-limits.js';
+import { SessionWorkflows } from '../../api/temporal.js';
 import { purgeExpired } from '../../store/purge.js';
 import { COUNTER, delegate, keyed, open, refusal, reset, start, tap } from '../support/agent.js';
 import { buildApk } from '../support/apk.js';
@@ -226,6 +228,17 @@ describe('the API', () => {
       '413 too_large',
     );
   });
+});
+
+it('lets the retries of a running call share its wait, and read its answer in their turn', async () => {
+  const phone = await open(fabric, await fabric.grant());
+  const [sends, turns] = [vi.spyOn(SessionWorkflows.prototype, 'send'), vi.spyOn(RateLimits.prototype, 'inTurn')];
+  onTestFinished(() => void vi.restoreAllMocks());
+  const answers = await times(20, () => phone.act({ type: 'wait', timeout: 500 }, keyed('pause')));
+  expect(answers.map(({ body }) => body.seq)).toEqual(Array(20).fill(2));
+  // A retry that arrives just as the call finishes may send it again.
+  expect(sends.mock.calls.length).toBeLessThan(5);
+  expect(turns.mock.calls.length).toBeGreaterThan(15);
 });
 
 it("drops an owner's oldest stored answers and screens past its bound, and still never acts twice", async () => {
