@@ -147,8 +147,6 @@ function cpuMs(work: () => unknown, runs: number): number {
   return (user + system) / 1000 / runs;
 }
 
-const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
-
 function reportGrowth(): void {
   const rows: Record<string, unknown> = {};
   for (const [shape, make] of Object.entries(SHAPES)) {
@@ -156,8 +154,9 @@ function reportGrowth(): void {
     for (const [step, onSmall] of Object.entries(small)) {
       const onLarge = large[step] ?? onSmall;
       // The two sizes take turns, and each turn handles the same number of nodes, so that noise falls on both alike.
+      // Noise only adds time, so the quickest turn of each counts.
       const turns = Array.from({ length: ROUNDS }, () => [cpuMs(onSmall, 30), cpuMs(onLarge, 3)] as const);
-      const [smallMs, largeMs] = [median(turns.map(([ms]) => ms)), median(turns.map(([, ms]) => ms))];
+      const [smallMs, largeMs] = [Math.min(...turns.map(([ms]) => ms)), Math.min(...turns.map(([, ms]) => ms))];
       rows[`${shape}: ${step}`] = {
         [`${SMALL_NODES} nodes, ms`]: rounded(smallMs),
         [`${10 * SMALL_NODES} nodes, ms`]: rounded(largeMs),

@@ -55,7 +55,9 @@ export function hasLabel({ labels, parts }: Element): boolean {
 }
 
 export function addPart(element: Element, part: Element): void {
-  element.parts = [...element.parts, part];
+  // Elements with no parts share one empty list.
+  if (element.parts.length === 0) element.parts = [part];
+  else element.parts.push(part);
   part.partOf = element;
 }
 
