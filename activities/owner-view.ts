@@ -3,6 +3,7 @@ import type { RecordedStep, StepScreen } from '../core/api/resources.js';
 import { meaningOf } from '../core/approval.js';
 import { appInFront } from '../core/confine.js';
 import { FabricError } from '../core/errors.js';
+import { flowHints } from '../core/flows/recording.js';
 import { isHidden } from '../core/hidden-fields.js';
 import type { Hold } from '../core/owner-requests.js';
 import { type Task, traitsOf } from '../core/plan.js';
@@ -41,11 +42,10 @@ export async function viewOfStep(context: StepContext, task: Task, withPicture: 
   // The text of a step that found no field may have been meant for a password field.
   const isPrivate = !found?.node || found.node.password || isHidden(notes.hidden, found.node);
   const action = task.type === 'type' && isPrivate ? { ...task, text: undefined } : { ...task };
-  return {
-    action,
-    target: found?.label ?? draft.target,
-    screen: await screenOf(context, withPicture).catch(unreadable),
-  };
+  const screen = await screenOf(context, withPicture).catch(unreadable);
+  const isRecorded = context.session.caveats.phone_record !== undefined;
+  const flow = isRecorded && notes.screen ? flowHints(notes.screen.layout, task, found, context.refs) : undefined;
+  return { action, target: found?.label ?? draft.target, screen, flow };
 }
 
 async function screenOf(context: StepContext, withPicture: boolean): Promise<StepScreen> {

@@ -45,7 +45,9 @@ export class Step {
     this.facts = { isAction: costs === 'action', needs: [], apps: [], usesPoint: false, inputTo: [], risk };
     this.notes = { typed: command.typed, hidden: command.hidden, risk };
     // A step that gets as far as finding its target names what it found instead.
-    const named = 'target' in task && task.target !== undefined ? this.auditedTarget(task.target) : null;
+    // An assertion's target may hold the value that it checks, which stays out of the trail.
+    const target = 'target' in task && task.type !== 'assert' ? task.target : undefined;
+    const named = target === undefined ? null : this.auditedTarget(target);
     this.draft = { type: task.type, target: ('package' in task && task.package) || named, detail: null };
   }
 
@@ -194,8 +196,8 @@ export class Step {
   }
 
   private auditedTarget(target: Target): string {
-    const mask = (value: unknown) => (typeof value === 'string' ? maskTyped(this.notes.typed, value) : value);
-    if (typeof target !== 'object') return describeTarget(mask(target) as Target);
-    return describeTarget(Object.fromEntries(Object.entries(target).map(([name, value]) => [name, mask(value)])));
+    const mask = (_: string, value: unknown) =>
+      typeof value === 'string' ? maskTyped(this.notes.typed, value) : value;
+    return describeTarget(JSON.parse(JSON.stringify(target, mask)));
   }
 }

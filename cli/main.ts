@@ -16,6 +16,7 @@ import { registerRoles } from './commands/roles.js';
 import { registerScreen } from './commands/screen.js';
 import { registerSecrets } from './commands/secrets.js';
 import { registerSessions } from './commands/sessions.js';
+import { registerTest } from './commands/test.js';
 import { registerTokens } from './commands/tokens.js';
 
 // Command modules only declare. Each imports its implementation when it runs, which keeps start-up short.
@@ -28,6 +29,7 @@ registerDev(program);
 registerDemo(program);
 registerTokens(program);
 registerSessions(program);
+registerTest(program);
 registerRequests(program);
 registerSecrets(program);
 registerHalt(program);

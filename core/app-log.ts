@@ -1,4 +1,4 @@
-import { type Hidden, hidesIn, maskSecrets } from './hidden-fields.js';
+import { type Hidden, hasHeldHiddenText, maskSecrets } from './hidden-fields.js';
 
 /** What a caller may read of an app's log. */
 
@@ -21,7 +21,7 @@ export interface LogLine {
  * guesses. So of an app that has held hidden text, only stack frames and the names of exceptions are given.
  */
 export function maskLog(hidden: Hidden, app: string, text: string): string {
-  if (!hidesIn(hidden, app)) return maskSecrets(hidden, text);
+  if (!hasHeldHiddenText(hidden, app)) return maskSecrets(hidden, text);
   const outline = (line: string) => {
     const start = LINE_START.exec(line)?.[0];
     if (WHOLE_LINE.test(line) || start === line) return line;

@@ -26,6 +26,8 @@ export interface Hidden {
   values: string[];
   /** A stored secret has been typed on this phone. */
   hasSecret?: true;
+  /** Apps that have emptied a field that the owner filled. They may still log what it held. */
+  emptiedIn?: string[];
 }
 
 export const NOTHING_HIDDEN: Hidden = { fields: [], values: [] };
@@ -57,6 +59,9 @@ function entryFor({ fields }: Hidden, field: UiNode): HiddenField | undefined {
 export const isHidden = (hidden: Hidden, field: UiNode) => entryFor(hidden, field) !== undefined;
 export const hidesIn = ({ fields }: Hidden, app: string | null) => fields.some((it) => it.app === app);
 
+export const hasHeldHiddenText = (hidden: Hidden, app: string) =>
+  hidesIn(hidden, app) || Boolean(hidden.emptiedIn?.includes(app));
+
 /** Returns the same object when the field and the value are hidden already. */
 export function hide(hidden: Hidden, field: UiNode, { value = '', untilEmpty = false } = {}): Hidden {
   const entry = { ...identify(field), ...(untilEmpty && { untilEmpty }) };
@@ -86,7 +91,9 @@ export function updateHidden(hidden: Hidden, layout: Layout): Hidden {
     if (holdsSecret || (field.password && field.filled && hidesIn(next, field.package))) next = hide(next, field);
   }
   const kept = next.fields.filter((entry) => !(entry.untilEmpty && wasEmptied(entry, fields)));
-  return kept.length < next.fields.length ? { ...next, fields: kept } : next;
+  if (kept.length === next.fields.length) return next;
+  const emptiedIn = next.fields.filter((entry) => !kept.includes(entry)).map((entry) => entry.app);
+  return { ...next, fields: kept, emptiedIn: [...new Set([...(next.emptiedIn ?? []), ...emptiedIn])] };
 }
 
 /** Apps give one id to several fields, such as the boxes of a code, so an empty namesake proves nothing by itself. */

@@ -79,7 +79,8 @@ const DROP_OLD_RECORDINGS = `
   DELETE FROM step_screens WHERE (session_id, seq) IN (
     SELECT session_id, seq FROM (
       SELECT session_id, seq,
-        sum(octet_length(content) + coalesce(octet_length(picture), 0)) OVER (PARTITION BY owner ORDER BY purge_at DESC) AS bytes
+        sum(coalesce(octet_length(content), 0) + coalesce(octet_length(picture), 0) + coalesce(octet_length(crash_log), 0))
+          OVER (PARTITION BY owner ORDER BY purge_at DESC) AS bytes
       FROM step_screens WHERE (SELECT pg_table_size('step_screens')) > $2
     ) recordings
     WHERE bytes > $2 LIMIT $1) RETURNING 1`;

@@ -11,7 +11,6 @@ import type { ActionModule } from './action.js';
 export const assert: ActionModule<Assertion, Assertion> = {
   async prepare(context, assertion) {
     const { draft, refs } = context;
-    draft.target = null;
     draft.detail = ASSERTION_KINDS.find((kind) => assertion[kind] !== undefined) ?? null;
     const screen = await readScreen(context).catch((error) => {
       // The app may yet come to the front.

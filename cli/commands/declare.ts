@@ -17,7 +17,7 @@ export function whole(text: string): number {
   return Number(text);
 }
 
-function positive(text: string): number {
+export function positive(text: string): number {
   if (whole(text) === 0) throw new InvalidArgumentError('Give 1 or more.');
   return Number(text);
 }

@@ -12,6 +12,7 @@ import {
   withSessionFilters,
 } from './declare.js';
 import { withReason } from './reason.js';
+import { registerRecordings } from './test.js';
 
 const load = () => import('../remote/sessions.js');
 const loadDriving = () => import('../remote/driving.js');
@@ -100,6 +101,7 @@ export function registerSessions(program: Command): void {
     .option('--revoke', 'also revoke its token, so that the agent cannot start another')
     .action(lazily(load, 'kill'));
   registerDriving(sessions);
+  registerRecordings(sessions);
   registerTakeover(sessions);
   withReason(subcommand(sessions, 'end <id>', 'End a session, as its agent or its owner')).action(lazily(load, 'end'));
   sessions

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { caveatsSchema, permissionsSchema } from '../caveats.js';
 import { ERROR_STATUS, type ErrorCode } from '../errors.js';
+import { flowSelectorSchema } from '../flows/selector.js';
 import { END_REASONS, SESSION_STATUSES, TOKEN_STATUSES } from '../lifecycle.js';
 import { REQUEST_KINDS, REQUEST_STATUSES } from '../owner-requests.js';
 import type { TreeNode } from '../screen/view.js';
@@ -198,7 +199,15 @@ export const recordedStep = z.object({
   screen: stepScreen.nullable().describe('Just before the step'),
 });
 
+const flowHints = z.object({
+  selector: flowSelectorSchema.optional().describe("The most stable selector, in Maestro's form, that is unique there"),
+  opens: z.string().optional().describe('The app whose icon was tapped'),
+  focused: z.boolean().optional().describe('The field had the focus already'),
+  checked: z.boolean().optional().describe("The switch's state before the step"),
+});
+
 export const keptStep = recordedStep.extend({
+  flow: flowHints.optional().describe('What a flow needs in order to repeat the step'),
   crash_log: z.string().optional().describe('If an app crashed at this step. It is kept without phone_record too'),
 });
 
@@ -328,6 +337,7 @@ export type AuthorityRecord = z.infer<typeof authorityRecord>;
 export type LifecycleEvent = z.infer<typeof lifecycleEvent>;
 export type Verification = z.infer<typeof verification>;
 export type StepScreen = z.infer<typeof stepScreen>;
+export type FlowHints = z.infer<typeof flowHints>;
 export type RecordedStep = z.infer<typeof keptStep>;
 export type OwnerRequest = z.infer<typeof ownerRequest>;
 export type Secret = z.infer<typeof secret>;

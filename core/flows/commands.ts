@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { packageName } from '../fields.js';
 import { type KeyName, keyAllowed, keyNamed } from '../keys.js';
 import type { Orientation } from '../orientation.js';
+import { SPECIAL_ACCESS } from './android-permissions.js';
 import { type FlowSelector, MAX_PATTERN_LENGTH, optionalFields, RELATIONS, SIZES, STATES } from './selector.js';
 
 /** The Maestro commands that flows may use. Every scalar arrives as the text that was written, so `007` stays `007`. */
@@ -88,7 +89,12 @@ const onApp = fields('appId', { appId });
 const bare = fields(null, {});
 const random = fields('length', { length: number(1, 10_000).optional() });
 // Android has one state for a permission that was denied from the shell and one that was never asked for.
-const permissions = z.record(z.string(), oneOf({ allow: true, deny: false, unset: false }));
+const permissions = z
+  .record(z.string(), oneOf({ allow: true, deny: false, unset: false }))
+  .refine((wanted) => !Object.keys(wanted).some((name) => wanted[name] && SPECIAL_ACCESS.test(name)), {
+    error: 'grants special access, which is not supported',
+    params: { unsupported: true },
+  });
 const env = z.record(z.string(), string).optional();
 
 const ORIENTATIONS: Record<string, Orientation> = {
@@ -123,7 +129,9 @@ export const COMMANDS = {
   back: bare,
   hideKeyboard: bare,
   pressKey: fields('key', {
-    key: string.refine((it) => isPressable(keyOf(it)), 'is not a supported key').transform(keyOf),
+    key: string
+      .refine((it) => isPressable(keyOf(it)), { error: 'is not a supported key', params: { unsupported: true } })
+      .transform(keyOf),
   }),
   scroll: bare,
   scrollUntilVisible: fields(null, {

@@ -19,6 +19,9 @@ const PLACEHOLDER = /(\\?)\$\{([^$]*)\}/g;
 
 export const hasPlaceholder = (value: unknown) => typeof value === 'string' && value.search(PLACEHOLDER) >= 0;
 
+export const escapePlaceholders = (text: string) =>
+  text.replace(PLACEHOLDER, (_, slash, source) => `${slash}\\\${${source}}`);
+
 const isContainer = (value: Value): value is Record<string, Value> => typeof value === 'object' && value !== null;
 
 function scalar(value: Value) {

@@ -191,8 +191,11 @@ export class FlowParser {
       if (issue.code === 'unrecognized_keys') {
         for (const key of issue.keys) this.unsupported(place, `${name}.${key}`, `The field ${key} of ${name}`);
       } else if (hasPlaceholder(issue.input)) continue;
-      else if (name === 'pressKey' && issue.code === 'custom') this.unsupported(place, name, `The key ${issue.input}`);
-      else this.invalid(place, describeIssue(name, issue));
+      else {
+        const unsupported =
+          issue.code === 'custom' && issue.params?.unsupported ? `${name}.${issue.path.join('.')}` : undefined;
+        this.problems.push({ ...place, unsupported, message: describeIssue(name, issue) });
+      }
     }
     this.checkExpressions(place, given);
     for (const pattern of patternsIn(name, given)) {

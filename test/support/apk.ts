@@ -20,12 +20,16 @@ function stringPool(strings: string[]): Buffer {
 }
 
 /** A compiled manifest whose root has one `package` attribute for each name. */
-export function buildManifest(...packageNames: string[]): Buffer {
+export const buildManifest = (...packageNames: string[]) => manifestOf(packageNames);
+
+function manifestOf(packageNames: string[], split?: string): Buffer {
   const attributes = packageNames.map((_, index) => u32(NONE, 1, 2 + index, STRING_VALUE, 2 + index));
+  const splitAt = 2 + packageNames.length;
+  if (split) attributes.push(u32(NONE, splitAt, splitAt + 1, STRING_VALUE, splitAt + 1));
   return chunk(
     0x0003,
     Buffer.alloc(0),
-    stringPool(['manifest', 'package', ...packageNames]),
+    stringPool(['manifest', 'package', ...packageNames, ...(split ? ['split', split] : [])]),
     chunk(0x0102, u32(1, NONE), u32(NONE, 0), u16(20, 20, attributes.length, 0, 0, 0), ...attributes),
     chunk(0x0103, u32(1, NONE), u32(NONE, 0)),
   );
@@ -50,9 +54,9 @@ export function buildZip(entries: { name: string; data: Buffer; deflate?: boolea
 }
 
 /** A minimal unsigned APK, larger by about `paddingBytes`. */
-export function buildApk(packageName: string, { paddingBytes = 0 } = {}): Buffer {
+export function buildApk(packageName: string, { paddingBytes = 0, split = '' } = {}): Buffer {
   return buildZip([
-    { name: 'AndroidManifest.xml', data: buildManifest(packageName), deflate: true },
+    { name: 'AndroidManifest.xml', data: manifestOf([packageName], split), deflate: true },
     { name: 'assets/padding', data: Buffer.alloc(paddingBytes) },
   ]);
 }

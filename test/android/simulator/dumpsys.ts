@@ -157,7 +157,20 @@ const SERVICES: Record<string, (phone: PhoneState) => string[]> = {
   [`deviceidle whitelist +${SERVER}`]: () => [`Added: ${SERVER}`],
 };
 
+const packageDump = (name: string) => [
+  'Packages:',
+  `  Package [${name}] (${idOf(name)}):`,
+  '    requested permissions:',
+  '      android.permission.INTERNET',
+  '      android.permission.READ_LOGS',
+  '      android.permission.READ_SMS: restricted=true',
+  '      android.permission.CAMERA',
+  '    install permissions:',
+  '      android.permission.INTERNET: granted=true',
+];
+
 export function dumpsys(phone: PhoneState, args: string[]) {
-  const lines = SERVICES[args.join(' ')]?.(phone);
+  const isApp = args[0] === 'package' && phone.machine.apps.some((app) => app.package === args[1]);
+  const lines = isApp ? packageDump(args[1] as string) : SERVICES[args.join(' ')]?.(phone);
   return lines ? { out: lines.join('\n') } : { err: `Can't find service: ${args[0]}` };
 }

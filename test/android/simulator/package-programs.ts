@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { resolve } from '../../../activities/devices/mock/machine.js';
 import { freshApp } from '../../../activities/devices/mock/state.js';
 import type { Activity, Intent } from '../../../activities/devices/phone.js';
-import { readApkPackage } from '../../../api/apk.js';
+import { readIdentity } from '../../../api/apk.js';
 import { keyboardBroadcast, snapshot } from './helpers.js';
 import type { Context } from './programs.js';
 import type { Result } from './shell.js';
@@ -75,25 +75,57 @@ function resolveActivity(phone: PhoneState, args: string[]): Result {
   return { out: activity ? `${MATCH}\n${component(activity)}` : 'No activity found' };
 }
 
-async function install({ phone, caller, folder }: Context, args: string[]): Promise<Result> {
-  const option = (name: string) => (args.includes(name) ? args[args.indexOf(name) + 1] : undefined);
+const optionIn = (args: string[], name: string) => (args.includes(name) ? args[args.indexOf(name) + 1] : undefined);
+
+async function receive({ caller }: Context, args: string[]): Promise<Buffer> {
   const chunks: Buffer[] = [];
-  let missing = Number(option('-S'));
+  let missing = Number(optionIn(args, '-S'));
   for await (const chunk of caller.stdin.iterator({ destroyOnReturn: false })) {
     chunks.push(chunk);
     missing -= chunk.length;
     if (missing <= 0) break;
   }
+  return Buffer.concat(chunks);
+}
+
+async function identityOf({ folder }: Context, bytes: Buffer) {
+  await writeFile(join(folder, 'staged.apk'), bytes);
+  const staged = await open(join(folder, 'staged.apk'));
+  return readIdentity(staged)
+    .catch(() => undefined)
+    .finally(() => staged.close());
+}
+
+async function installSession(context: Context, verb: string, args: string[]): Promise<Result> {
+  const sessions = context.phone.installSessions;
+  if (verb === 'install-create') {
+    const id = String(1_000_000 + context.phone.commands.length);
+    sessions.set(id, { package: optionIn(args, '--pkg'), parts: [] });
+    return { out: `Success: created install session [${id}]` };
+  }
+  const id = args[verb === 'install-write' ? 2 : 0] ?? '';
+  const session = sessions.get(id);
+  if (!session) throw `java.lang.SecurityException: Caller has no access to session ${id}`;
+  if (verb === 'install-write') {
+    session.parts.push(await receive(context, args));
+    return { out: `Success: streamed ${args[1]} bytes` };
+  }
+  sessions.delete(id);
+  return verb === 'install-commit' ? install(context, session.parts, session.package) : { out: 'Success' };
+}
+
+async function install(context: Context, parts: Buffer[], expected: string | undefined): Promise<Result> {
+  const { phone } = context;
   if (phone.quirks.refusesInstalls) {
     return { out: 'Failure [INSTALL_FAILED_USER_RESTRICTED: Install canceled by user]', status: 1 };
   }
-  const bytes = Buffer.concat(chunks);
-  await writeFile(join(folder, 'staged.apk'), bytes);
-  const staged = await open(join(folder, 'staged.apk'));
-  const name = await readApkPackage(staged).catch(() => undefined);
-  await staged.close();
+  const identities = [];
+  for (const part of parts) identities.push(await identityOf(context, part));
+  const base = identities.findIndex((it) => it && !it.split);
+  const [name, bytes] = [identities[base]?.package, parts[base]];
   if (!name) return { out: 'Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk]', status: 1 };
-  if (name !== (option('--pkg') ?? name))
+  const splits = new Set(identities.map((it) => it?.split));
+  if (splits.size < parts.length || identities.some((it) => it?.package !== (expected ?? name)))
     return { out: 'Failure [INSTALL_FAILED_INVALID_APK: inconsistent]', status: 1 };
   if (!isTool(name)) phone.apply({ type: 'install', apk: { package: name } });
   const { system } = phone.packages.get(name) ?? {};
@@ -141,6 +173,10 @@ function suspend(phone: PhoneState, name: string, wanted: boolean): Result {
 /** With no user named it goes through them all, and fails on one that the shell may not enter. */
 function list(phone: PhoneState, [what, ...flags]: string[], namesUser: boolean): Result {
   if (what === 'features') return { out: 'feature:android.hardware.touchscreen' };
+  if (what === 'permissions') {
+    const dangerous = ['CAMERA', 'READ_SMS', 'RECORD_AUDIO'].map((name) => `  permission:android.permission.${name}`);
+    return { out: ['Dangerous Permissions:', '', 'group:android.permission-group.UNDEFINED', ...dangerous].join('\n') };
+  }
   if (what === 'users') {
     return {
       out: ['Users:', ...[...phone.users].map(([id, name]) => `\tUserInfo{${id}:${name}:c13} running`)].join('\n'),
@@ -154,7 +190,7 @@ function list(phone: PhoneState, [what, ...flags]: string[], namesUser: boolean)
       ([name, { system }]) => !(system && flags.includes('-3')) && (!flags.includes('-d') || phone.disabled.has(name)),
     )
     .map(([name, { path, installer = 'null' }]) => {
-      return `package:${flags.includes('-f') ? `${path}=` : ''}${name}${flags.includes('-i') ? `  installer=${installer}` : ''}`;
+      return `package:${flags.includes('-f') ? `${path}=` : ''}${name}${flags.includes('-U') ? ` uid:${phone.uidOf(name)}` : ''}${flags.includes('-i') ? `  installer=${installer}` : ''}`;
     });
   return { out: lines.join('\n') };
 }
@@ -170,7 +206,13 @@ export function pm(context: Context, words: string[]): Result | Promise<Result> 
   const [name = ''] = args;
   if (verb === 'query-activities') return queryActivities(phone, args);
   if (verb === 'resolve-activity') return resolveActivity(phone, args);
-  if (verb === 'install') return install(context, args);
+  if (verb === 'install') return receive(context, args).then((apk) => install(context, [apk], optionIn(args, '--pkg')));
+  if (verb.startsWith('install-')) return installSession(context, verb, args);
+  if (verb === 'grant' || verb === 'revoke') {
+    if (args[1].endsWith('SMS')) throw `java.lang.SecurityException: Cannot change system fixed permission ${args[1]}`;
+    phone.apply({ type: 'permissions', package: name, permissions: { [args[1]]: verb === 'grant' } });
+    return {};
+  }
   if (verb === 'uninstall') return uninstall(context, name, namesUser);
   if (verb === 'enable') return { out: phone.disabled.delete(name) ? `Package ${name} new state: enabled` : '' };
   if (verb === 'remove-user') return { out: phone.users.delete(Number(name)) ? 'Success: removed user' : 'Error' };

@@ -84,10 +84,11 @@ const logcat: Program = ({ phone }, args) => {
   if (args.includes('-c')) phone.log = [];
   const tags = args.slice(args.indexOf('-s') + 1).map((filter) => filter.split(':')[0]);
   const lines = phone.log
-    .filter(({ tag }) => tags.includes(tag))
-    .map(
-      ({ atMs, pid, tag, line }) => `         ${(atMs / 1000).toFixed(3)}  ${pid}  ${pid} E ${tag.padEnd(8)}: ${line}`,
-    );
+    .filter(({ tag }) => !args.includes('-s') || tags.includes(tag))
+    .map(({ atMs, pid, tag, line, uid = 1000, level = 'E' }) => {
+      const writer = args.includes('uid') ? `${String(uid).padStart(5)} ` : '';
+      return `         ${(atMs / 1000).toFixed(3)} ${writer} ${pid}  ${pid} ${level} ${tag.padEnd(8)}: ${line}`;
+    });
   return { out: ['--------- beginning of crash', ...lines].join('\n') };
 };
 

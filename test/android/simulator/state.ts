@@ -95,7 +95,11 @@ export class PhoneState {
   properties = new Map<string, string>();
   files = new Map<string, string>();
   firewall = new Set<string>();
-  log: { atMs: number; pid: number; tag: string; line: string }[] = [];
+  log: { atMs: number; pid: number; tag: string; line: string; uid?: number; level?: string }[] = [];
+  /** The parts written to each open install session. */
+  installSessions = new Map<string, { package?: string; parts: Buffer[] }>();
+  /** Apps that were signed to share a uid. */
+  sharedUids = new Map<string, number>();
   accounts: { name: string; type: string }[] = [];
   recents = new Map<number, string>();
   /** Apps whose recent task has no activity left, and so up to Android 11 no stack. */
@@ -272,16 +276,26 @@ export class PhoneState {
         takesFocus: true,
       });
     } else if (front && ![...this.recents.values()].includes(front)) this.recents.set(++this.lastTask, front);
+    for (const app of this.machine.apps) {
+      const [uid, lines] = [this.uidOf(app.package), app.log?.filter(({ level }) => level !== 'E') ?? []];
+      for (const { atMs, level, tag, message } of lines)
+        this.log.push({ atMs, pid: 4242, uid, level, tag, line: message });
+      delete app.log;
+    }
     for (const app of this.machine.apps.filter(({ crashLog }) => crashLog)) {
-      this.write('AndroidRuntime', app.crashLog as string);
+      this.write('AndroidRuntime', app.crashLog as string, 4242, this.uidOf(app.package));
       delete app.crashLog;
       if (this.quirks.silentCrashes) delete this.machine.crashDialog;
     }
   }
 
-  write(tag: string, message: string, pid = 4242) {
+  uidOf(name: string): number {
+    return this.sharedUids.get(name) ?? (name === MOCK_SETTINGS ? 1000 : 10_000 + (crc32(name) % 9973));
+  }
+
+  write(tag: string, message: string, pid = 4242, uid = 1000) {
     const atMs = Date.now();
-    this.log.push(...message.split('\n').map((line) => ({ atMs, pid, tag, line })));
+    this.log.push(...message.split('\n').map((line) => ({ atMs, pid, tag, line, uid })));
   }
 
   /** The commands that start with these words. */

@@ -1,15 +1,29 @@
+import { DISPLAY } from '../../../activities/devices/mock/views.js';
+import { ORIENTATIONS } from '../../../core/orientation.js';
 import type { Context } from './programs.js';
 import type { Result } from './shell.js';
 import type { PhoneState } from './state.js';
 
 /** Android's settings, networks and content stores. */
 
+/** The phone lies upright, so that is how it shows while it follows its sensor. */
+function turnDisplay(phone: PhoneState): void {
+  const isLocked = phone.settings.get('system/accelerometer_rotation') === '0';
+  const turns = isLocked ? Number(phone.settings.get('system/user_rotation') ?? 0) : 0;
+  phone.apply({ type: 'rotate', orientation: ORIENTATIONS[turns] ?? 'portrait' });
+}
+
 export function settings(phone: PhoneState, [verb, namespace, name = '', value = '']: string[]): Result {
   const key = `${namespace}/${name}`;
   if (verb === 'get') return { out: phone.settings.get(key) ?? 'null' };
-  if (verb === 'delete') return { out: `Deleted ${Number(phone.settings.delete(key))} rows` };
+  if (verb === 'delete') {
+    const rows = Number(phone.settings.delete(key));
+    if (key.endsWith('_rotation')) turnDisplay(phone);
+    return { out: `Deleted ${rows} rows` };
+  }
   if (verb === 'put') phone.settings.set(key, value);
   else if (verb !== 'list') throw new Error(`Invalid command: ${verb}`);
+  if (/^system\/(user|accelerometer)_rotation$/.test(key)) turnDisplay(phone);
   const listed = verb === 'list' ? [...phone.settings].filter(([it]) => it.startsWith(key)) : [];
   return { out: listed.map(([it, held]) => `${it.slice(key.length)}=${held}`).join('\n') };
 }
@@ -43,7 +57,9 @@ export function content({ phone, uid }: Context, [verb, ...args]: string[]): Res
 }
 
 export function wm(phone: PhoneState, [verb]: string[]): Result {
-  if (verb === 'size') return { out: `Physical size: ${phone.size.width}x${phone.size.height}` };
+  // The size is that of the display as it stands when it is not turned.
+  const { width, height } = phone.machine.orientation && !phone.quirks.size ? DISPLAY : phone.size;
+  if (verb === 'size') return { out: `Physical size: ${width}x${height}` };
   if (verb === 'density') return { out: 'Physical density: 420' };
   if (phone.lock === 'swipe') phone.lock = 'none';
   return {};
