@@ -15,6 +15,7 @@ export class Phones {
       latencyMs: settings.PHONE_MOCK_LATENCY_MS,
       screensDir: settings.PHONE_MOCK_SCREENS,
       journal: settings.PHONE_MOCK_JOURNAL,
+      onRead: (deviceId) => log.debug({ deviceId }, 'mock screen read'),
     });
     // A fabric of mock phones never loads the adb libraries.
     const loadAndroid = async () =>

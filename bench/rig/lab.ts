@@ -108,8 +108,8 @@ export class Lab {
     return { plain, burdened };
   }
 
-  /** The built `api` and `worker`, with default settings. */
-  async startFabric(name: string, phones: number, teardown = this.passing): Promise<Fabric> {
+  /** The built `api` and `worker`, with default settings but for those given. */
+  async startFabric(name: string, phones: number, teardown = this.passing, settings: Env = {}): Promise<Fabric> {
     const [databaseUrl, temporal] = await Promise.all([this.createDatabase(name), this.createNamespace(name)]);
     const env = {
       DATABASE_URL: databaseUrl,
@@ -120,6 +120,7 @@ export class Lab {
       PHONE_MOCK_DEVICES: String(phones),
       PHONE_MOCK_SCREENS: makeGallery(join(this.folder, `${name}-gallery`)),
       PORT: '0',
+      ...settings,
     };
     await migrate(databaseUrl);
     const admin = { jwt: await ensureAdmin(readSettings(env), { ttlSeconds: DAY_SECONDS }) };

@@ -70,7 +70,7 @@ export class Program {
     await this.exited.finally(() => clearTimeout(impatience));
   }
 
-  private output(): string {
+  output(): string {
     return readFileSync(this.logPath, 'utf8');
   }
 

@@ -2,6 +2,7 @@ import { clients } from './clients.js';
 import { cli, dev } from './commands.js';
 import { crowd, fleet } from './crowds.js';
 import { database } from './database.js';
+import { flows } from './flows.js';
 import { hostile } from './hostile.js';
 import { act, deep, long, look, observe, start } from './latency.js';
 import { busy, revoke, saturation } from './overload.js';
@@ -27,6 +28,7 @@ export const SCENARIOS: Record<string, Scenario> = {
   takeover,
   observe,
   cli,
+  flows,
   sizing,
   long,
   busy,

@@ -9,6 +9,7 @@ import { type FlowPhone, targetOf } from './flow-phone.js';
 
 const SCROLL_TIMEOUT_MS = 20_000;
 const SWIPE_MS = 400;
+const SCROLL_SWIPE_MS = 500;
 const REPEAT_DELAY_MS = 100;
 const ERASED_BY_DEFAULT = 50;
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz';
@@ -88,7 +89,8 @@ export const HANDLERS: { [Name in PlainCommand]: Handler<FieldsOf<Name>> } = {
   back: ({ device }) => device.act({ type: 'back' }),
   hideKeyboard: ({ device }) => device.act({ type: 'hide_keyboard' }),
   pressKey: ({ device }, { key }) => device.act({ type: 'key', key: key as string }),
-  scroll: ({ device }) => device.act({ type: 'scroll', direction: 'down' }),
+  // The action `scroll` would read the screen a second time, to say whether it moved.
+  scroll: ({ device }) => device.act({ type: 'swipe', direction: 'up', duration: SCROLL_SWIPE_MS }),
   // A list that has reached its end may yet load more, so the scroll is tried again until the timeout.
   scrollUntilVisible: ({ device }, { element, direction = 'down', timeout = SCROLL_TIMEOUT_MS }) =>
     device.actWhenReady({ type: 'scroll', direction, until: targetOf(element) }, undefined, timeout),

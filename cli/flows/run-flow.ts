@@ -165,6 +165,8 @@ export class FlowRun {
       const { times, while: condition } = this.fieldsOf(command, variables) as FieldsOf<'repeat'>;
       if (runs === times || (condition && !(await this.holds(condition)))) return runs > 0;
       if (runs === MAX_REPEATS) throw new FlowFailure(`The condition still held after ${MAX_REPEATS} rounds.`);
+      // Rounds count too, or loops inside loops with nothing in them would have no bound.
+      this.commandsRun++;
       await this.runFlow(body, variables, depth + 1);
     }
   }

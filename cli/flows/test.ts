@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { type Permission, PhoneFabric } from '../../client/index.js';
 import type { Problem } from '../../core/flows/parse.js';
-import { unsetVariables, variableFor } from '../../core/flows/variables.js';
+import { contentsOf, unsetVariables, variableFor } from '../../core/flows/variables.js';
 import { Teardown } from '../../core/teardown.js';
 import { locate, variable } from '../remote/connect.js';
 import { counted, type OutputOptions, print, printLines, remark } from '../remote/output.js';
@@ -77,7 +77,10 @@ export async function test(paths: string[], options: TestOptions): Promise<void>
   refuse(problems);
   if (flows.length === 0) throw new Error('No flow has the tags that were asked for.');
   if (options.check) {
-    const found = flows.map(({ file, name, flow }) => ({ file, name, ...flow }));
+    const found = flows.map(({ file, name, flow }) => {
+      const commands = contentsOf(flow).commands.map(({ name, given, appId }) => ({ name, given, appId }));
+      return { file, name, commands };
+    });
     return print(options, { flows: found }, () => flows.map(({ file }) => `${file}: can be run`));
   }
 

@@ -91,7 +91,8 @@ function assertion({ target, equals, matches, checked, enabled, visible, timeout
 }
 
 class Exporter {
-  readonly variables = new Set<string>();
+  /** By the secret or the password that each stands for. */
+  readonly variables = new Map<string, string>();
   readonly apps: string[] = [];
 
   launch(app: string, extras?: Record<string, unknown>): FlowCommand {
@@ -100,9 +101,20 @@ class Exporter {
     return { launchApp: { appId: app, stopApp: false, permissions: {}, ...(extras && { arguments: extras }) } };
   }
 
-  typing({ text, secret, replace, submit }: ActionOf<'type'>, kept: RecordedStep): FlowCommand[] {
-    const variable = text === undefined && variableFor(secret ?? (kept.target?.match(/\w+/g)?.join('_') || 'password'));
-    if (variable) this.variables.add(variable);
+  /** The trail has a keyed hash of what was typed, which tells two passwords apart without giving either. */
+  variableOf(secret: string | undefined, { row, kept }: Step): string {
+    const key = secret ?? row.detail?.match(/hmac \w+/)?.[0] ?? String(row.seq);
+    const stem = variableFor(secret ?? (kept.target?.match(/[A-Za-z]+/g)?.join('_') || 'password'));
+    const taken = [...this.variables.values()];
+    let name = stem;
+    for (let count = 2; taken.includes(name); count++) name = `${stem}_${count}`;
+    if (!this.variables.has(key)) this.variables.set(key, name);
+    return this.variables.get(key) as string;
+  }
+
+  typing({ text, secret, replace, submit }: ActionOf<'type'>, step: Step): FlowCommand[] {
+    const variable = text === undefined && this.variableOf(secret, step);
+    const { kept } = step;
     return [
       ...(kept.flow?.focused ? [] : [{ tapOn: touched(kept) }]),
       ...(replace ? ['eraseText'] : []),
@@ -137,7 +149,7 @@ class Exporter {
         if (kept.flow?.checked !== action.value) return [{ tapOn: touched(kept) }];
         return kept.flow.selector ? [{ assertVisible: { ...kept.flow.selector, checked: action.value } }] : [];
       case 'type':
-        return this.typing(action, kept);
+        return this.typing(action, step);
       case 'swipe': {
         const { direction, from: start, to: end, duration = SWIPE_MS } = action;
         const frame = action.of ?? [kept.screen?.width ?? 1, kept.screen?.height ?? 1];
@@ -225,7 +237,7 @@ export function exportFlow(recorded: KeptStep[]) {
   document.comment = notes.map((note) => ` ${note}`).join('\n') || null;
   const appId = exporter.apps[0] ?? recorded.find(({ kept }) => kept.screen?.package)?.kept.screen?.package;
   if (!appId || items.length === 0) throw new Error('This session has no recorded step that a flow could repeat.');
-  const variables = [...exporter.variables];
+  const variables = [...exporter.variables.values()];
   const usage = variables.length > 0 ? `# Needs ${variables.map((name) => `-e ${name}=…`).join(' ')}\n` : '';
   const yaml = `${usage}${stringify({ appId })}---\n${document.toString({ lineWidth: 0 })}`;
   return { yaml, commands: items.length, variables, warnings };

@@ -14,7 +14,7 @@ export const variableFor = (name: string) =>
     .replace(/^(?=\d)/, '_');
 
 /** Each command that a flow could run, once, and the flows that hold them. */
-function contentsOf(root: Flow): { flows: Flow[]; commands: Command[] } {
+export function contentsOf(root: Flow): { flows: Flow[]; commands: Command[] } {
   const flows = new Set([root]);
   const commands: Command[] = [];
   for (const flow of flows) {

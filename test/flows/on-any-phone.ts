@@ -61,7 +61,7 @@ export function testerCases(fabricOf: () => Fabric) {
         expect(answer.error).toBeUndefined();
         screen = answer.text;
       };
-      const ref = (label: string) => Number(screen.match(new RegExp(`^\\s*\\[?(\\d+)\\]? .*"${label}"`, 'm'))?.[1]);
+      const ref = (label: string) => Number(screen.match(new RegExp(`^ *(\\d+) \\(?${label}\\b`, 'm'))?.[1]);
 
       await must({ type: 'install', upload });
       await must({ type: 'launch', package: SAMPLE });
@@ -116,7 +116,7 @@ export function testerCases(fabricOf: () => Fabric) {
       const line = yaml.split('\n').indexOf('    id: save');
       expect(failing.code).toBe(1);
       expect(failing.stdout).toContain(`shop.yaml:${line}: tapOn: {"id":"save"}`);
-      expect(files.read('out/shop/screen.txt')).toContain('"Done"');
+      expect(files.read('out/shop/screen.txt')).toMatch(/\d Done/);
       expect(files.read('out/shop/log.txt')).toContain('onResume');
       expect(files.read('junit.xml')).toMatch(/failures="1".*<failure message="SelectorNotFound/s);
       expect(failing.stdout + files.read('junit.xml')).not.toContain('hunter2');

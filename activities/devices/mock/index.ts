@@ -27,9 +27,16 @@ export interface MockOptions {
   screensDir?: string;
   /** Records each effect in the table `mock_journal`. */
   journal?: boolean;
+  /** Told of each read of a screen's tree, which is what takes time on a real phone. */
+  onRead?(deviceId: string): void;
 }
 
-function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[], latencyMs: number): Phone {
+function mockPhone(
+  deviceId: string,
+  storage: MockStorage,
+  dumps: readonly Dump[],
+  { latencyMs = 0, onRead }: MockOptions,
+): Phone {
   const show = (state: MockState) => screenOf(state, Date.now(), dumps);
   const load = () => storage.read(deviceId);
   const read = async () => show(await load());
@@ -48,7 +55,10 @@ function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[
       const release = (before: MockState) => ({ state: wipe ? initialState() : atRest(before) });
       await storage.change(deviceId, wipe ? 'wipe' : 'end_lease', fence, release);
     },
-    read,
+    read() {
+      onRead?.(deviceId);
+      return read();
+    },
     foreground: async () => (await read()).foreground,
     screenshot: async () => drawScreen(await read()),
     apps: async () => appsOf(await load()),
@@ -76,9 +86,9 @@ function mockPhone(deviceId: string, storage: MockStorage, dumps: readonly Dump[
 /** Gives the mock phone of any id. Its state is in the database, so every worker sees the same phone. */
 export async function createMockPhones(
   db: Queryable,
-  { latencyMs = 0, screensDir, journal = false }: MockOptions = {},
+  { screensDir, journal = false, ...options }: MockOptions = {},
 ): Promise<(deviceId: string) => Phone> {
   const dumps = screensDir === undefined ? [] : await loadDumps(screensDir);
   const storage = new MockStorage(db, journal);
-  return (deviceId) => mockPhone(deviceId, storage, dumps, latencyMs);
+  return (deviceId) => mockPhone(deviceId, storage, dumps, options);
 }

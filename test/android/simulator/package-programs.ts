@@ -122,7 +122,7 @@ async function install(context: Context, parts: Buffer[], expected: string | und
   const identities = [];
   for (const part of parts) identities.push(await identityOf(context, part));
   const base = identities.findIndex((it) => it && !it.split);
-  const [name, bytes] = [identities[base]?.package, parts[base]];
+  const [name, bytes] = [identities[base]?.package, parts[base] ?? ''];
   if (!name) return { out: 'Failure [INSTALL_PARSE_FAILED_NOT_APK: Failed to parse base.apk]', status: 1 };
   const splits = new Set(identities.map((it) => it?.split));
   if (splits.size < parts.length || identities.some((it) => it?.package !== (expected ?? name)))
@@ -202,15 +202,16 @@ export function pm(context: Context, words: string[]): Result | Promise<Result> 
   const { phone } = context;
   const namesUser = words.slice(0, 5).includes('--user');
   // Later words may be an intent's extras, which can be anything.
-  const [verb, ...args] = [...withoutUser(words.slice(0, 6)), ...words.slice(6)];
-  const [name = ''] = args;
+  const [verb = '', ...args] = [...withoutUser(words.slice(0, 6)), ...words.slice(6)];
+  const [name = '', permission = ''] = args;
   if (verb === 'query-activities') return queryActivities(phone, args);
   if (verb === 'resolve-activity') return resolveActivity(phone, args);
   if (verb === 'install') return receive(context, args).then((apk) => install(context, [apk], optionIn(args, '--pkg')));
   if (verb.startsWith('install-')) return installSession(context, verb, args);
   if (verb === 'grant' || verb === 'revoke') {
-    if (args[1].endsWith('SMS')) throw `java.lang.SecurityException: Cannot change system fixed permission ${args[1]}`;
-    phone.apply({ type: 'permissions', package: name, permissions: { [args[1]]: verb === 'grant' } });
+    if (permission.endsWith('SMS'))
+      throw `java.lang.SecurityException: Cannot change system fixed permission ${permission}`;
+    phone.apply({ type: 'permissions', package: name, permissions: { [permission]: verb === 'grant' } });
     return {};
   }
   if (verb === 'uninstall') return uninstall(context, name, namesUser);
