@@ -18,6 +18,8 @@ interface ActOptions extends LookOptions {
   replace?: boolean;
   submit?: boolean;
   until?: string;
+  collect?: boolean;
+  value?: string;
   gone?: boolean;
   timeout?: number;
   package?: string;
@@ -41,6 +43,15 @@ function attachedLines({ observation, observation_error }: Pick<ActResult, 'obse
   return observation ? screenLines(observation) : [];
 }
 
+function resultLines({ moved, rows = [], complete, tree }: ActResult): string[] {
+  return [
+    ...(moved === false ? ['Nothing moved.'] : []),
+    ...rows,
+    ...(complete === false ? ['The list goes on. Collect again for more.'] : []),
+    ...(typeof tree === 'string' ? tree.split('\n') : []),
+  ];
+}
+
 function parseJson(text: string): object {
   try {
     return JSON.parse(text);
@@ -51,7 +62,7 @@ function parseJson(text: string): object {
 
 const isJson = (text: string) => text.trimStart().startsWith('{');
 const selectorOf = (text: string) => (isJson(text) ? parseJson(text) : { text });
-const targetOf = (text: string) => (/^(node-)?\d+$|^[\w.]+:id\//.test(text) ? text : selectorOf(text));
+const targetOf = (text: string) => (isJson(text) ? parseJson(text) : text);
 
 function actionOf(type: string, value: string | undefined, options: ActOptions) {
   const { json, look, target, until, timeout, wait, ...asGiven } = options;
@@ -84,8 +95,10 @@ export async function start(options: LookOptions & RequestOf<'start'>) {
   if (session.launch?.error) remark(`The launch failed: ${session.launch.error}: ${session.launch.message}`);
 }
 
-export async function look(id: string, options: OutputOptions & { screenshot?: string }) {
-  const input = { format: formatOf(options), screenshot: options.screenshot !== undefined } as const;
+export async function look(id: string, options: OutputOptions & { screenshot?: string; marks?: boolean }) {
+  const { marks } = options;
+  if (marks && options.screenshot === undefined) throw new Error('--marks needs --screenshot and a file.');
+  const input = { format: formatOf(options), screenshot: options.screenshot !== undefined, marks } as const;
   const observation = await (await connectToDrive(id, 'Read the screen as its owner?')).observe(id, input);
   const { screenshot, ...rest } = observation;
   print(options, rest, () => screenLines(observation));

@@ -92,8 +92,10 @@ describe.each(RELEASES)('a data folder of %s', (release) => {
     const { steps, budget_remaining, workflow_id } = live.session;
     const ref = Number(/^(\d+) Increment/m.exec(live.tree)?.[1]);
 
-    const tapped = await session.act({ type: 'tap', target: ref });
-    expect(tapped.body).toMatchObject({ ok: true, seq: steps + 1, budget_remaining: budget_remaining - 1 });
+    // The release's refs do not say what text stood around them, so they are refused and nothing is tapped.
+    expect(refusal(await session.act({ type: 'tap', target: ref }))).toBe('404 ElementNotFound');
+    const tapped = await session.act(tap('Increment'));
+    expect(tapped.body).toMatchObject({ ok: true, seq: steps + 2, budget_remaining: budget_remaining - 2 });
     expect((await session.act(tap('Increment'), keyed('before-the-upgrade'))).body).toMatchObject(live.keyedAnswer);
     expect((await session.act({ type: 'wait', text: 'Count: 2', timeout: 30_000 })).body).toMatchObject({ ok: true });
     expect(await session.text()).toContain('Count: 2');
