@@ -26,6 +26,7 @@ function registerDriving(sessions: Command): void {
     .action(lazily(loadDriving, 'start'));
   subcommand(sessions, 'look <id>', 'Read the screen')
     .option('--screenshot <file>', 'also save a JPEG')
+    .option('--marks', 'draw the refs on it')
     .action(lazily(loadDriving, 'look'));
   subcommand(sessions, 'act <id> <action> [value]', 'Take one action, and show the next screen')
     .option('--target <target>', 'for type, swipe, scroll and wait')
@@ -33,20 +34,23 @@ function registerDriving(sessions: Command): void {
     .option('--replace', 'type: clear the field first')
     .option('--submit', 'type: press Enter afterwards')
     .option('--until <label>', 'scroll: repeat until this appears')
+    .option('--collect', 'scroll: go to the end, and print every row')
+    .option('--value <value>', 'set: true, false, or 0 to 1 for a slider')
     .option('--gone', 'wait: until it is gone')
-    .option('--timeout <time>', 'wait: give up after this long (default: 10s)', duration)
+    .option('--timeout <time>', 'wait: give up after this long (default: 10s); alone, a pause', duration)
     .option('--package <package>', 'open_url and intent: the app to open')
     .addOption(new Option('--kind <kind>', 'ask: what for (default: question)').choices(['question', 'takeover']))
     .option('--wait <time>', "how long to wait for the owner's approval or answer (default: 45s)", durationOrZero)
     .option('--no-look', 'do not read the next screen, which costs a step')
     .addHelpText(
       'after',
-      `\nA target is a ref (12), a resource id (com.example:id/save), JSON, or else a label.\nWith no text, type reads it from a hidden prompt or standard input.\nIn a takeover, the owner acts with PHONE_FABRIC_TOKEN unset.\n${examples(
+      `\nA target is a ref (12), a resource id on the screen (save), JSON, or else a label.\nWith no text, type reads it from a hidden prompt or standard input.\nIn a takeover, the owner acts with PHONE_FABRIC_TOKEN unset.\n${examples(
         'phone-fabric sessions act ID launch com.example.notes',
         "phone-fabric sessions act ID tap 'New note'",
         "phone-fabric sessions act ID type 'Groceries' --target Title",
         'phone-fabric sessions act ID type --secret bank-password --target Password',
         "phone-fabric sessions act ID ask 'Which account?'",
+        "phone-fabric sessions act ID set 'Dark theme' --value true",
         "phone-fabric sessions act ID scroll down --until 'About phone'",
         'phone-fabric sessions act ID install app-debug.apk',
         `phone-fabric sessions act ID '{"type": "swipe", "from": [100, 900], "to": [100, 300]}'`,

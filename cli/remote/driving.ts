@@ -115,7 +115,12 @@ export async function act(id: string, type: string, value: string | undefined, o
   const wait_for_owner = options.wait && options.wait * 1000;
   const result = await fabric.act(id, { ...action, observe: observeOf(options), wait_for_owner });
   const answer = result.answer === undefined ? [] : ['The owner says:', ...quoted(result.answer)];
-  print(options, result, () => [`Step ${result.seq} is done.`, ...answer, ...attachedLines(result)]);
+  print(options, result, () => [
+    `Step ${result.seq} is done.`,
+    ...answer,
+    ...resultLines(result),
+    ...attachedLines(result),
+  ]);
 }
 
 export async function apps(id: string, options: OutputOptions) {
