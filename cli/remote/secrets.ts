@@ -1,7 +1,7 @@
 import type { Secret } from '../../client/index.js';
 import { secretName } from '../../core/fields.js';
 import { confirmAsOwner, connect } from './connect.js';
-import { type OutputOptions, print } from './output.js';
+import { type OutputOptions, print, remark } from './output.js';
 import { type Columns, fromNow, table } from './table.js';
 import { readPrivately } from './terminal.js';
 
@@ -28,6 +28,7 @@ export async function set(name: string, options: SetOptions, { args }: { args: s
   await confirmAsOwner(`Store the secret ${name}, for ${apps.join(', ')}?`);
   const given = await readPrivately(totp ? 'The key, or its otpauth:// address' : `The value of ${name}`);
   const secret = await fabric.putSecret(name, { apps, field, [totp ? 'totp' : 'value']: given });
+  if (!totp && given !== given.trim()) remark('The value starts or ends with a space, which was kept as part of it.');
   print(options, secret, () => [...table([secret], COLUMNS), '', `A token minted with --secrets ${name} may type it.`]);
 }
 

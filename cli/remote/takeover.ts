@@ -1,4 +1,4 @@
-import { finishTakeover, openOwnPhone, type RequestOf, type Session } from '../../client/index.js';
+import { ApiError, finishTakeover, openOwnPhone, type RequestOf, type Session } from '../../client/index.js';
 import { TAKEOVER_IDLE_MS } from '../../core/deadline.js';
 import { confirmAsOwner, connect, variable } from './connect.js';
 import { type OutputOptions, print } from './output.js';
@@ -26,7 +26,13 @@ export async function takeover(id: string, options: OutputOptions) {
 export async function open(options: OutputOptions & { device?: string }) {
   const fabric = await connect({ asOwner: true });
   await confirmAsOwner('Open your phone?');
-  printTakeover(options, await openOwnPhone(fabric, options));
+  const session = await openOwnPhone(fabric, options).catch(async (error) => {
+    if (!(error instanceof ApiError && error.code === 'pool_full')) throw error;
+    const inUse = (await fabric.keptDevices()).devices.find(({ session_id }) => session_id);
+    if (!inUse) throw error;
+    throw new Error(`${inUse.id} is in use. \`phone-fabric sessions takeover ${inUse.session_id}\` gives it to you.`);
+  });
+  printTakeover(options, session);
 }
 
 export async function handback(id: string, options: OutputOptions & RequestOf<'handback'>) {

@@ -44,7 +44,7 @@ export function lineOf(bytes: Uint8Array): string {
   const text = legacyHookDecode(bytes, 'utf-8');
   if (text.includes('\uFFFD')) throw new Error('It is not UTF-8 text. Save it as UTF-8, or type it at the prompt.');
   const [line = '', ...rest] = text.split(/\r\n?|\n/);
-  if (rest.some(Boolean)) throw new Error('It has more than one line. Give the value alone.');
+  if (rest.some((it) => it.trim())) throw new Error('It has more than one line. Give the value alone.');
   return line;
 }
 

@@ -19,7 +19,7 @@ const PASSWORD = 'Kq7!vzR2#x';
 const FORGERY = `Hello\u001b[2J\r\nstatus  approved${' '.repeat(70)}status  approved\u202e`;
 
 test('a value reads the same however its file was saved, and is refused when that is unclear', () => {
-  const saved = [' pä ss ', ' pä ss \n', ' pä ss \r\n', '\uFEFF pä ss \r\n\r\n'].map((text) => Buffer.from(text));
+  const saved = [' pä ss ', ' pä ss \n', ' pä ss \r\n', '\uFEFF pä ss \r\n \r\n'].map((text) => Buffer.from(text));
   for (const bytes of [...saved, Buffer.from('\uFEFF pä ss \r\n', 'utf16le')]) expect(lineOf(bytes)).toBe(' pä ss ');
   expect(() => lineOf(Buffer.from('password\nusername\n'))).toThrow('more than one line');
   expect(() => lineOf(Buffer.from('pä', 'latin1'))).toThrow('not UTF-8');
@@ -131,6 +131,8 @@ describe('against a fabric', () => {
       expect((await owner.listSecrets()).secrets).toHaveLength(1);
 
       const { id } = JSON.parse(await output(as({ jwt, token: 'att_left_over' }), 'sessions open --json'));
+      const again = await runCli(['sessions', 'open'], { env: as({ jwt }) });
+      expect(again.stderr).toContain(`sessions takeover ${id}`);
       const refused = await Promise.all(
         [
           ['look', id],
