@@ -41,14 +41,15 @@ export function storedBytes({ permissions, caveats }: Grant, names: string[]): n
   return FIXED_BYTES + grantBytes + BYTES_PER_LEVEL * names.length + COPIES_OF_NAME * jsonBytes(names);
 }
 
-/** Both figures include the new token. An owner and its agents each have a day's allowance, so neither uses up the other's. */
-export function checkStorage({ treeBytes, todayBytes }: { treeBytes: number; todayBytes: number }): void {
-  if (treeBytes > MAX_TREE_MB * MB) {
-    const message = 'This root token has as many descendants as it may. Ask your owner for a new one.';
-    throw new FabricError('too_large', message, { limit_mb: MAX_TREE_MB });
-  }
-  if (todayBytes > MAX_DAILY_MB * MB) {
-    const message = `An owner's new tokens may take ${MAX_DAILY_MB} MB a day to store. Use one that exists, or wait until midnight UTC.`;
-    throw new FabricError('too_large', message, { limit_mb: MAX_DAILY_MB });
-  }
+export function checkTreeStorage(bytes: number): void {
+  if (bytes <= MAX_TREE_MB * MB) return;
+  const message = 'This root token has as many descendants as it may. Ask your owner for a new one.';
+  throw new FabricError('too_large', message, { limit_mb: MAX_TREE_MB });
+}
+
+/** An owner and its agents each have a day's allowance, so neither uses up the other's. */
+export function checkDailyStorage(bytes: number): void {
+  if (bytes <= MAX_DAILY_MB * MB) return;
+  const message = `An owner's new tokens and secrets may take ${MAX_DAILY_MB} MB a day to store. Use one that exists, or wait until midnight UTC.`;
+  throw new FabricError('too_large', message, { limit_mb: MAX_DAILY_MB });
 }

@@ -2,8 +2,9 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import type { Attenuate, Mint } from '../core/api/requests.js';
 import type { MintedToken } from '../core/api/resources.js';
 import { attenuateGrant, type Grant, mintGrant } from '../core/grants.js';
-import { checkCaveatSize, checkMayAttenuate, checkStorage, storedBytes } from '../core/mint-policy.js';
+import { checkCaveatSize, checkMayAttenuate, checkTreeStorage, storedBytes } from '../core/mint-policy.js';
 import { recordAuthorityEvent } from './authority.js';
+import { countDailyStorage } from './daily-storage.js';
 import { prepared, type Transaction } from './database.js';
 import { deviceIdsNamed } from './devices.js';
 import type { Keyring } from './keyring.js';
@@ -27,14 +28,6 @@ const GROW_TREE = prepared(
   'UPDATE balances SET tree_bytes = tree_bytes + $2 WHERE token_id = $1 RETURNING tree_bytes AS bytes',
 );
 
-const GROW_DAY = prepared(
-  'grow_token_storage',
-  `INSERT INTO token_storage AS stored (owner, by_agents, day, bytes) VALUES ($1, $2, (now() AT TIME ZONE 'UTC')::date, $3)
-   ON CONFLICT (owner, by_agents) DO UPDATE
-     SET day = excluded.day, bytes = excluded.bytes + CASE WHEN stored.day = excluded.day THEN stored.bytes ELSE 0 END
-   RETURNING bytes`,
-);
-
 interface Lineage {
   issuer: string;
   path: string[];
@@ -45,11 +38,8 @@ interface Lineage {
 async function countStorage(tx: Transaction, above: Lineage, subject: string, grant: Grant): Promise<void> {
   const bytes = storedBytes(grant, [above.issuer, ...above.holders, subject]);
   const [rootId] = above.path;
-  const [tree, today] = await Promise.all([
-    rootId === undefined ? undefined : tx.one<{ bytes: number }>(GROW_TREE, [rootId, bytes]),
-    tx.one<{ bytes: number }>(GROW_DAY, [above.issuer, rootId !== undefined, bytes]),
-  ]);
-  checkStorage({ treeBytes: tree?.bytes ?? 0, todayBytes: today.bytes });
+  if (rootId !== undefined) checkTreeStorage((await tx.one<{ bytes: number }>(GROW_TREE, [rootId, bytes])).bytes);
+  await countDailyStorage(tx, { owner: above.issuer, byAgents: rootId !== undefined }, bytes);
 }
 
 async function insertToken(tx: Transaction, keyring: Keyring, above: Lineage, subject: string, grant: Grant) {

@@ -1,6 +1,7 @@
 import type { Secret } from '../core/api/resources.js';
 import { FabricError } from '../core/errors.js';
 import { recordAuthorityEvent } from './authority.js';
+import { countDailyStorage } from './daily-storage.js';
 import type { Queryable } from './database.js';
 import type { SessionState } from './session-state.js';
 import type { Store } from './store.js';
@@ -8,6 +9,8 @@ import type { Store } from './store.js';
 /** An owner's passwords and TOTP seeds. Only a worker reads a value, to type it. */
 
 const MAX_SECRETS_AN_OWNER = 200;
+// The records of setting and removing a secret, without its list of apps.
+const RECORD_BYTES = 1600;
 
 const context = (owner: string, name: string) => `secret ${JSON.stringify([owner, name])}`;
 
@@ -27,6 +30,7 @@ export function putSecret(
     );
     if (stored.length === 0)
       throw new FabricError('too_large', `An owner may store ${MAX_SECRETS_AN_OWNER} secrets. Remove one.`);
+    await countDailyStorage(tx, { owner, byAgents: false }, RECORD_BYTES + JSON.stringify(apps).length);
     await recordAuthorityEvent(tx, keyring, {
       actor: owner,
       action: 'set_secret',

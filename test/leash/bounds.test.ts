@@ -92,6 +92,14 @@ describe('tokens', () => {
     await set('day = day - 1');
     await delegate(fabric, sibling, { subject: 'second' });
   });
+
+  it("share their owner's allowance with its secrets, whose records are kept for good too", async () => {
+    const { id, jwt } = await fabric.owner();
+    const put = () => fabric.http('PUT', '/secrets/pin', { jwt, body: { value: '4471', apps: [COUNTER] } });
+    expect((await put()).status).toBe(200);
+    await fabric.db.query(`UPDATE token_storage SET bytes = ${256 * MB} WHERE owner = $1`, [id]);
+    expect(refusal(await put())).toBe('413 too_large');
+  });
 });
 
 describe('uploads', () => {
