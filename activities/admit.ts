@@ -1,7 +1,7 @@
 import { type Decision, decide, endReasonOf } from '../core/admission.js';
 import type { RecordedStep } from '../core/api/resources.js';
 import { hasPermission } from '../core/checks.js';
-import { outcomeUnknown } from '../core/errors.js';
+import { cancelled, outcomeUnknown } from '../core/errors.js';
 import type { Hidden } from '../core/hidden-fields.js';
 import { approvalPending, type CurrentRequest } from '../core/owner-requests.js';
 import type { PreparedStep } from '../core/step.js';
@@ -71,6 +71,10 @@ export async function admit(
     if (decision.verdict === 'stopped') {
       if (!session.end_reason && endReasonOf(session)) await endLockedSession(tx, session.id, session.lapse_reason);
       return stopCommand(host, tx, command, decision.error);
+    }
+    if (call.cancelled) {
+      const asked = decision.verdict === 'held' && decision.request;
+      return stopCommand(host, tx, command, asked ? approvalPending(asked) : cancelled());
     }
     // The caller has stopped waiting, or the session's start has not run yet.
     if (!call.wanted || (session.seq === 0 && step.type !== 'start')) {

@@ -1,4 +1,4 @@
-import express, { type ErrorRequestHandler, type Request, type RequestHandler, type Response } from 'express';
+import express, { type ErrorRequestHandler, type RequestHandler } from 'express';
 import { credentialsOf } from '../core/api/credentials.js';
 import { API_PREFIX, ROUTES, type Route, type RouteName } from '../core/api/routes.js';
 import { FabricError } from '../core/errors.js';
@@ -9,12 +9,11 @@ import { type Dispatcher, newRequestId } from './dispatch.js';
 import type { EventStreams } from './events.js';
 import type { Services } from './handlers/handler.js';
 import { bodyChunks, requestError, send } from './http.js';
+import type { McpRoute } from './mcp.js';
 import type { Metrics } from './metrics.js';
+import { oauthRouter } from './oauth/routes.js';
 import type { OpenRequests } from './open-requests.js';
 import { tenantOf } from './rate-limits.js';
-
-/** What an MCP request counts as, toward its tenant's share of the time. */
-const MCP_REQUEST_MS = 0.5;
 
 export interface AppParts {
   services: Services;
@@ -23,7 +22,7 @@ export interface AppParts {
   metrics: Metrics;
   events: EventStreams;
   openRequests: OpenRequests;
-  mcp(req: Request, res: Response): Promise<void>;
+  mcp: McpRoute;
 }
 
 /** The HTTP face of the API. Routes come from the table, and all they do is hand over to the dispatcher. */
@@ -87,22 +86,7 @@ export function createApp(parts: AppParts): express.Express {
     app[method](path, route.stream === 'events' ? streamEvents : serveRoute(name, route));
   }
 
-  app.all('/mcp', (req, res) =>
-    openRequests.serve(req, res, async (admit) => {
-      const who = await callers.authenticate(store.db, { caller: 'agent' }, credentialsOf(req)).catch((error) => {
-        if (error.code !== 'unauthorized') throw error;
-      });
-      if (who) {
-        await admit(tenantOf(who.account), 'json');
-        // Most MCP messages never reach the dispatcher, and each builds a server of its own.
-        await limits.pacer.spend(tenantOf(who.account), MCP_REQUEST_MS);
-      } else {
-        // The endpoint refuses this too, after giving back the phone of a client whose JWT has expired. No body is read.
-        req.body = null;
-      }
-      await mcp(req, res);
-    }),
-  );
+  app.all('/mcp', (req, res) => mcp.handle(req, res));
 
   app.get('/healthz', (_req, res) => send(res, { status: 200, body: { ok: true } }));
   // Anyone may ask, so requests that come together share one check.
@@ -125,6 +109,7 @@ export function createApp(parts: AppParts): express.Express {
   app.get('/openapi.json', async (_req, res) =>
     send(res, { status: 200, body: (await import('./openapi.js')).openApiDocument() }),
   );
+  app.use(oauthRouter(services));
   app.use('/console', consoleRouter());
   app.get('/', (_req, res) => res.redirect('/console'));
 

@@ -8,6 +8,7 @@ import type { Store } from '../store/store.js';
 import type { Authenticated, Caller, Callers } from './callers.js';
 import { adminHandlers } from './handlers/admin.js';
 import type { Handlers, Request, Services } from './handlers/handler.js';
+import { oauthHandlers } from './handlers/oauth.js';
 import { ownerHandlers } from './handlers/owner.js';
 import { sessionHandlers } from './handlers/sessions.js';
 import { startHandlers } from './handlers/start.js';
@@ -24,6 +25,7 @@ const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...startHandlers,
   ...stepHandlers,
   ...ownerHandlers,
+  ...oauthHandlers,
   ...adminHandlers,
 };
 

@@ -77,7 +77,7 @@ export function requestError(error: { type?: string; status?: number }): unknown
 export function send(res: Response, { status, body }: Reply): void {
   const json = JSON.stringify(body);
   if (status === 429 || status === 503) res.setHeader('retry-after', '1');
-  if (status === 401) res.setHeader('www-authenticate', 'Bearer');
+  if (status === 401 && !res.hasHeader('www-authenticate')) res.setHeader('www-authenticate', 'Bearer');
   // The rest of an oversized body is not worth reading.
   if (status === 413) res.setHeader('connection', 'close');
   res.writeHead(status, {

@@ -32,8 +32,15 @@ export interface Identity {
   boundTo?: { tokenId: string; rootId: string };
 }
 
-const unauthorized = (cause: string) =>
-  new FabricError('unauthorized', `${cause} Send a valid JWT as "Authorization: Bearer <jwt>".`);
+const ADVICE = 'Send a valid JWT as "Authorization: Bearer <jwt>".';
+const unauthorized = (cause: string) => new FabricError('unauthorized', `${cause} ${ADVICE}`);
+
+/** The refusal of a JWT whose signature is genuine. */
+export class JwtExpired extends FabricError {
+  constructor() {
+    super('unauthorized', `The JWT has expired. ${ADVICE}`);
+  }
+}
 
 function sign(keyring: Keyring, claims: JWTPayload): Promise<string> {
   const [[kid, key]] = [...keyring.jwtKeys] as [[string, Uint8Array]];
@@ -63,7 +70,7 @@ export async function issueBoundJwt(keyring: Keyring, token: Token): Promise<str
 function refusalOf(error: unknown): FabricError {
   if (error instanceof FabricError) return error;
   if (error instanceof errors.JWTExpired) {
-    return error.payload.aud === BOUND_AUDIENCE ? tokenDead('expired') : unauthorized('The JWT has expired.');
+    return error.payload.aud === BOUND_AUDIENCE ? tokenDead('expired') : new JwtExpired();
   }
   if (error instanceof errors.JWTClaimValidationFailed) {
     return unauthorized(
@@ -132,7 +139,7 @@ export function jwtVerifier(settings: Settings, keyring: Keyring): (jwt: string 
     if (known && Date.now() < known.untilMs) return known.identity;
     const { claims, prefix, boundTo } = await verify(jwt).catch((error) => Promise.reject(refusalOf(error)));
     const expiresAtMs = (claims.exp ?? 0) * 1000;
-    if (expiresAtMs <= Date.now()) throw unauthorized('The JWT has expired.');
+    if (expiresAtMs <= Date.now()) throw new JwtExpired();
     const id = principalId.safeParse(typeof claims.sub === 'string' && claims.sub && prefix + claims.sub);
     if (!id.success) throw unauthorized(`The JWT's "sub" claim is not a usable name.`);
     const identity = { id: id.data, boundTo };

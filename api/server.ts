@@ -5,9 +5,7 @@ import type { Logger } from 'pino';
 import { MAX_WAIT_MS } from '../core/actions.js';
 import type { Settings } from '../core/settings.js';
 import { Teardown } from '../core/teardown.js';
-import type { createMcpEndpoint } from '../mcp/http.js';
 import { Database } from '../store/database.js';
-import { endSessionById } from '../store/end-sessions.js';
 import { Keyring } from '../store/keyring.js';
 import { joinDatabase } from '../store/startup.js';
 import type { Store } from '../store/store.js';
@@ -17,6 +15,7 @@ import { CommandClient } from './command-client.js';
 import { Connections } from './connections.js';
 import { Dispatcher } from './dispatch.js';
 import { EventStreams } from './events.js';
+import { McpRoute } from './mcp.js';
 import { Metrics } from './metrics.js';
 import { OpenRequests } from './open-requests.js';
 import { SessionWorkflows } from './temporal.js';
@@ -65,38 +64,19 @@ export function startApi(settings: Settings, log: Logger): Promise<RunningApi> {
     const dispatcher = new Dispatcher(services, { checks, reserved }, callers, metrics, log);
     const events = new EventStreams(store.db);
 
-    // The MCP SDK is slow to load, and many fabrics never use it.
-    let mcp: Promise<ReturnType<typeof createMcpEndpoint>> | undefined;
-    const loadMcp = async () =>
-      (await import('../mcp/http.js')).createMcpEndpoint({
-        transport: (call) => dispatcher.dispatch(call),
-        log,
-        endSession: (id) => endSessionById(store.db, id),
-      });
     const server = createServer({
       keepAliveTimeout: KEEP_ALIVE_MS,
       headersTimeout: HEADERS_TIMEOUT_MS,
       requestTimeout: REQUEST_TIMEOUT_MS,
     });
     const connections = new Connections(server);
-    const app = createApp({
-      openRequests: new OpenRequests(connections, callers.limits.pacer),
-      services,
-      dispatcher,
-      callers,
-      metrics,
-      events,
-      async mcp(req, res) {
-        mcp ??= loadMcp();
-        await (await mcp).handle(req, res);
-      },
-    });
+    const openRequests = new OpenRequests(connections, callers.limits.pacer);
+    const mcp = new McpRoute(services, callers, dispatcher, openRequests, log);
+    const app = createApp({ openRequests, services, dispatcher, callers, metrics, events, mcp });
 
     connections.serve(app);
     let graceMs = DEFAULT_GRACE_MS;
-    teardown.add(() =>
-      Promise.all([connections.drain(graceMs), events.close(), mcp?.then((endpoint) => endpoint.close())]),
-    );
+    teardown.add(() => Promise.all([connections.drain(graceMs), events.close(), mcp.close()]));
     const url = await listen(server, settings);
     log.info({ url }, 'api ready');
     return {

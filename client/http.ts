@@ -3,7 +3,7 @@ import { invalidRequest, messageOf } from '../core/errors.js';
 import { ApiError, LinkError } from './errors.js';
 
 /** What HTTP adds to a call and to its reply. Other transports may ignore both. */
-export type LinkCall = Call & { lastEventId?: string; retryUntil?: number };
+export type LinkCall = Call & { lastEventId?: string; retryUntil?: AbortSignal };
 export type LinkReply = Reply & { retryAfterSeconds?: number };
 export type Link = (call: LinkCall) => Promise<LinkReply>;
 

@@ -7,8 +7,8 @@ export interface CallOptions {
   signal?: AbortSignal;
   /** For start, act and batch. Default: a new key for each call. */
   idempotencyKey?: string;
-  /** Retries until this time, as `Date.now()` counts it, in place of the usual five seconds and `retries`. */
-  retryUntil?: number;
+  /** Retries until this is aborted, in place of the usual five seconds and `retries`. The last attempt is still awaited. */
+  retryUntil?: AbortSignal;
 }
 
 export type RequestOf<Name extends RouteName> = z.input<(typeof ROUTES)[Name]['input']>;

@@ -62,8 +62,7 @@ async function attempt(link: Link, call: LinkCall): Promise<LinkReply | ApiError
 /** Sends a call, again where that is safe, and returns the answer's body or throws an ApiError. */
 export async function send(link: Link, call: LinkCall, retries: number): Promise<unknown> {
   let lost: LinkError | undefined;
-  let deadline = call.retryUntil;
-  const maxRetries = deadline === undefined ? retries : Infinity;
+  let deadline: number | undefined;
   for (let retriesMade = 0; ; retriesMade++) {
     call.signal?.throwIfAborted();
     const result = await attempt(link, call);
@@ -73,9 +72,10 @@ export async function send(link: Link, call: LinkCall, retries: number): Promise
     const askedMs = result instanceof ApiError ? (result.retryAfterSeconds ?? 0) * 1000 : 0;
     const backoffMs = Math.min(FIRST_PAUSE_MS * 2 ** retriesMade, LONGEST_PAUSE_MS);
     const pauseMs = Math.max(askedMs, backoffMs) * (1 + Math.random() / 4);
-    deadline ??= Date.now() + RETRY_WINDOW_MS;
-    if (retriesMade >= maxRetries || Date.now() + pauseMs > deadline || !mayRetry(call, result, retriesMade))
-      throw finalError(call, result, lost);
-    await pause(pauseMs, call.signal);
+    deadline ??= performance.now() + RETRY_WINDOW_MS;
+    const spent = !call.retryUntil && (retriesMade >= retries || performance.now() + pauseMs > deadline);
+    if (spent || !mayRetry(call, result, retriesMade)) throw finalError(call, result, lost);
+    await pause(pauseMs, call.signal ?? call.retryUntil);
+    if (call.retryUntil?.aborted) throw finalError(call, result, lost);
   }
 }

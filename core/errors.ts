@@ -25,6 +25,7 @@ export const ERROR_STATUS = {
   approval_pending: 409,
   owner_in_control: 409,
   request_closed: 409,
+  cancelled: 409,
   session_ended: 410,
   too_large: 413,
   looser_than_parent: 422,
@@ -128,6 +129,10 @@ export function unavailable(cause: string): FabricError {
   return new FabricError('unavailable', `${cause} Nothing ran, and nothing will: send the call again shortly.`);
 }
 
+export function cancelled(): FabricError {
+  return new FabricError('cancelled', 'The call was cancelled before this step had finished. Send it again to go on.');
+}
+
 // Each of these, by itself, tells the caller to send the same call again.
 const INVITES_RESENDING: ErrorCode[] = [
   'unavailable',
@@ -136,6 +141,7 @@ const INVITES_RESENDING: ErrorCode[] = [
   'device_error',
   'approval_pending',
   'owner_in_control',
+  'cancelled',
 ];
 
 /** The error of a batch that stopped at `cause`. Sending all of it again would repeat the steps that have `results`. */

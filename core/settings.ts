@@ -48,6 +48,13 @@ const schema = z
     PHONE_JWT_AUDIENCE: z.string().optional(),
     PORT: whole(0, 65_535).default(8080),
     PHONE_LISTEN_ADDRESS: z.string().default('127.0.0.1'),
+    PHONE_PUBLIC_URL: httpUrl
+      .regex(
+        /^(https:\/\/[^/?#@]+|http:\/\/(localhost|127\.0\.0\.1|\[::1\])(:\d+)?)\/?$/i,
+        'must be an https address with no path, such as https://phones.example.com',
+      )
+      .optional(),
+    PHONE_OAUTH_CLIENT_METADATA: z.stringbool({ error: 'must be true or false' }).default(true),
     PHONE_RATE_LIMIT_PER_SECOND: whole(1, 1_000_000).default(2000),
     PHONE_MAX_CALLS_IN_FLIGHT: whole(1, 100_000).default(64),
     PHONE_MAX_UPLOAD_MB: whole(1, 2000).default(200),

@@ -4,7 +4,7 @@ import { join, resolve, sep } from 'node:path';
 import { FabricError } from '../core/errors.js';
 
 const MAX_NAMES_SHOWN = 50;
-const isApk = (name: string) => /\.apk$/i.test(name);
+const isApk = (name: string) => /\.(apks?|xapk)$/i.test(name);
 
 async function openWithin(folder: string, name: string): Promise<FileHandle | undefined> {
   const root = await realpath(folder);

@@ -1,33 +1,65 @@
 import { z } from 'zod';
 import { ACTIONS } from '../core/actions.js';
 
-type JsonSchema = z.core.JSONSchema.BaseSchema;
-type ToolSchema = { type: 'object'; properties: Record<string, JsonSchema>; required?: string[] };
+/** The tools' schemas, in the subset of JSON Schema that every model provider takes: one type a field, and no unions. */
 
-// Validation enforces these, and names the field when it does. In a model's context they are only weight.
-const UNSPOKEN = '$schema pattern propertyNames minLength maxLength minimum maximum exclusiveMinimum'.split(' ');
+export type JsonSchema = z.core.JSONSchema.BaseSchema;
+type Field = { type: string; enum?: (string | number)[]; items?: Field; description?: string };
+type ToolSchema = { type: 'object'; properties: Record<string, Field>; required?: string[] };
 
-function slim(schema: JsonSchema): void {
-  // Some clients refuse a tuple, and ours are all of one type.
-  if (schema.prefixItems) schema.items = schema.prefixItems[0];
-  if (schema.additionalProperties === false) delete schema.additionalProperties;
-  for (const keyword of [...UNSPOKEN, 'prefixItems']) delete schema[keyword];
+export const jsonSchemaOf = (schema: z.ZodType): JsonSchema => z.toJSONSchema(schema, { io: 'input' });
+
+/** The schema's alternatives, each with a single type. */
+export function alternativesOf(schema: JsonSchema): JsonSchema[] {
+  const options = schema.anyOf ?? schema.oneOf;
+  if (options) return options.flatMap(alternativesOf);
+  return [schema.type].flat().map((type) => ({ ...schema, type }));
 }
+
+export const itemsOf = (list: JsonSchema) => (list.prefixItems?.[0] ?? list.items) as JsonSchema;
+
+/** Anything that has several shapes, or is an object, is asked for as text. `tidyArguments` reads it back. */
+function fieldOf(schema: JsonSchema): Field {
+  const options = alternativesOf(schema);
+  const list = options.find((it) => it.type === 'array');
+  const [only] = options;
+  if (list) return { type: 'array', items: fieldOf(itemsOf(list)) };
+  if (!only?.type || options.length > 1 || only.type === 'object') return { type: 'string' };
+  return { type: only.type as string, ...(only.enum && { enum: only.enum as string[] }) };
+}
+
+/** These replace the API's own descriptions, for fields that a tool takes in another shape. */
+const DESCRIPTIONS: Record<string, string> = {
+  target:
+    'A ref ("12"), a label, a resource id, or JSON: a selector {text?, contentDesc?, resourceId?, role?, nth?, exact?} or a point {x, y, of?}',
+  until: 'A label, or a selector as JSON',
+  extras: 'A JSON object',
+  from: '[x, y]',
+};
 
 export function toolSchemaOf(schema: z.ZodType): ToolSchema {
-  const { $schema, ...slimmed } = z.toJSONSchema(schema, { io: 'input', override: (it) => slim(it.jsonSchema) });
-  return slimmed as ToolSchema;
+  const { properties = {}, required } = jsonSchemaOf(schema);
+  const fields = Object.entries(properties as Record<string, JsonSchema>).map(([name, field]) => {
+    const description = DESCRIPTIONS[name] ?? field.description;
+    return [name, { ...fieldOf(field), ...(description && { description }) }];
+  });
+  return { type: 'object', properties: Object.fromEntries(fields), ...(required && { required }) };
 }
 
-// An ask has a tool of its own.
+/** An ask has a tool of its own. The others are for flows, and would only take up room in a model's context. */
+export const UNLISTED = { actions: ['ask', 'permissions'], fields: ['duration'] };
+
 const actions = Object.entries(ACTIONS)
-  .filter(([type]) => type !== 'ask')
+  .filter(([type]) => !UNLISTED.actions.includes(type))
   .map(([type, { schema }]) => {
     const { properties, required = [] } = toolSchemaOf(schema);
+    const fields = Object.fromEntries(
+      Object.entries(properties).filter(([name]) => name !== 'type' && !UNLISTED.fields.includes(name)),
+    );
+    const { target, ...others } = fields;
     // For launch and its kind, `target` is only another name for `package`, which is then not optional.
-    if (properties.package && properties.target)
-      return { type, summary: schema.description, fields: { package: properties.package }, required: ['package'] };
-    const { type: _, ...fields } = properties;
+    if (target && fields.package)
+      return { type, summary: schema.description, fields: others, required: [...required, 'package'] };
     return { type, summary: schema.description, fields, required };
   });
 
@@ -39,43 +71,22 @@ export const ACTION_SIGNATURES = actions
   })
   .join('\n');
 
+const actionFields: Record<string, Field> = Object.assign({}, ...actions.map((it) => it.fields));
+
 /** Every action's fields in one object, because Claude and Cursor refuse a union at the top of a tool's schema. */
 export const FLAT_ACTION_SCHEMA: ToolSchema = {
   type: 'object',
-  properties: Object.assign(
-    { type: { type: 'string', enum: actions.map((it) => it.type) } },
-    ...actions.map((it) => it.fields),
-  ),
+  properties: { type: { type: 'string', enum: actions.map((it) => it.type) }, ...actionFields },
   required: ['type'],
 };
 
-function structured(value: unknown): unknown {
-  if (typeof value !== 'string' || !/^\s*[[{]/.test(value)) return value;
-  try {
-    return JSON.parse(value);
-  } catch {
-    return value;
-  }
-}
-
-const STRUCTURED_FIELDS = ['target', 'until', 'from', 'to', 'of', 'extras', 'steps'];
-
-const REF_OR_RESOURCE_ID = /^(\d+|[a-z_][\w.:/-]*)$/;
-const ON_A_PACKAGE = actions.filter((it) => it.required.includes('package')).map((it) => it.type);
-
-/**
- * Undoes the habits of MCP clients and models: null for a field that is not used, an object sent as its JSON text, and
- * a bare label where a selector belongs.
- */
-export function tidyArguments(args: unknown): unknown {
-  if (typeof args !== 'object' || args === null || Array.isArray(args)) return args;
-  const given = Object.entries(args).filter(([, value]) => value !== null);
-  const tidy = Object.fromEntries(
-    given.map(([name, value]) => [name, STRUCTURED_FIELDS.includes(name) ? structured(value) : value]),
-  );
-  const { type, target, until } = tidy;
-  if (typeof until === 'string') tidy.until = { text: until };
-  if (typeof target === 'string' && !REF_OR_RESOURCE_ID.test(target) && !ON_A_PACKAGE.includes(type))
-    tidy.target = { text: target };
-  return tidy;
-}
+/** The same for a step of a batch, without the words that the model has already read once. */
+export const STEP_SCHEMA: ToolSchema = {
+  ...FLAT_ACTION_SCHEMA,
+  properties: Object.fromEntries(
+    Object.entries(FLAT_ACTION_SCHEMA.properties).map(([name, { type, items }]) => [
+      name,
+      { type, ...(items && { items }) },
+    ]),
+  ),
+};

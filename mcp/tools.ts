@@ -1,17 +1,19 @@
-import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
+import type { CallToolResult, Tool } from '@modelcontextprotocol/server';
 import { z } from 'zod';
+import type { RequestOf } from '../client/methods.js';
 import { ACTIONS, type Action, actionSchema, MAX_BATCH_STEPS } from '../core/actions.js';
 import * as request from '../core/api/requests.js';
 import { text } from '../core/fields.js';
 import { TEXT_FORMAT_GUIDE } from '../core/screen/text.js';
 import { validate } from '../core/validate.js';
-import { appsContent, nextScreenContent, said, screenContent } from './answers.js';
+import { actContent, appsContent, nextScreenContent, said, screenContent, stepsContent } from './answers.js';
 import { openApk } from './apk-folder.js';
+import { tidyArguments } from './arguments.js';
 import type { ToolCall } from './calls.js';
 import type { Lease } from './lease.js';
 import { explainMiss } from './misses.js';
 import { ask, onceHandedBack } from './owner.js';
-import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, tidyArguments, toolSchemaOf } from './schemas.js';
+import { ACTION_SIGNATURES, FLAT_ACTION_SCHEMA, jsonSchemaOf, STEP_SCHEMA, toolSchemaOf } from './schemas.js';
 
 export interface PhoneTool {
   definition: Tool;
@@ -23,9 +25,10 @@ function tool<Input extends z.ZodType>(
   input: Input,
   answer: (lease: Lease, call: ToolCall, input: z.output<Input>) => Promise<CallToolResult>,
 ): PhoneTool {
+  const accepted = jsonSchemaOf(input);
   return {
     definition: { ...definition, inputSchema: definition.inputSchema ?? toolSchemaOf(input) },
-    answer: (lease, call, args) => answer(lease, call, validate(input, tidyArguments(args ?? {}))),
+    answer: (lease, call, args) => answer(lease, call, validate(input, tidyArguments(args ?? {}, accepted))),
   };
 }
 
@@ -34,16 +37,23 @@ const ANY_SCREEN: Action['type'][] = ['launch', 'home', 'ask'];
 
 export const phoneChoice = request.start.pick({ state: true, device: true });
 
-const act = (lease: Lease, call: ToolCall, action: Action) =>
+const lookAt = (lease: Lease, call: ToolCall, input: RequestOf<'observe'>) =>
   lease.use(call, {
-    anyScreen: ANY_SCREEN.includes(action.type),
-    run: (phone) =>
-      action.type === 'ask'
-        ? ask(lease.fabric, phone, call, action)
-        : phone
-            .act({ ...action, observe: 'text' }, { retryUntil: call.deadline })
-            .then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+    anyScreen: true,
+    run: (phone) => onceHandedBack(phone, async () => screenContent(await phone.observe(input))),
   });
+
+// An action's answer holds the next screen already, so a look would be read, paid for and shown twice.
+const act = (lease: Lease, call: ToolCall, action: Action) =>
+  action.type === 'look'
+    ? lookAt(lease, call, {})
+    : lease.use(call, {
+        anyScreen: ANY_SCREEN.includes(action.type),
+        run: (phone) =>
+          action.type === 'ask'
+            ? ask(phone, action)
+            : phone.act({ ...action, observe: 'text' }).then(actContent, (error) => explainMiss(phone, error)),
+      });
 
 export const TOOLS: PhoneTool[] = [
   tool(
@@ -52,20 +62,17 @@ export const TOOLS: PhoneTool[] = [
       description: `Read the Android phone's screen. Ask for a screenshot only if the text is not enough.\n${TEXT_FORMAT_GUIDE}`,
       annotations: READ_ONLY,
     },
-    z.strictObject({ screenshot: z.boolean().optional(), max_side: request.observe.shape.max_side }),
-    (lease, call, input) =>
-      lease.use(call, {
-        anyScreen: true,
-        run: (phone) =>
-          onceHandedBack(lease.fabric, phone, call, async () =>
-            screenContent(await phone.observe({ ...input, format: 'text' }, { retryUntil: call.deadline })),
-          ),
-      }),
+    z.strictObject({
+      screenshot: z.boolean().optional(),
+      marks: z.boolean().optional().describe('A screenshot with the refs drawn on it'),
+      max_side: request.observe.shape.max_side,
+    }),
+    lookAt,
   ),
   tool(
     {
       name: 'phone_act',
-      description: `Take one action on the Android phone and get the next screen, in phone_look's format. Refs are valid only for the latest screen. Example: {"type":"tap","target":12} or {"type":"tap","target":{"text":"Save"}}.\n${ACTION_SIGNATURES}`,
+      description: `Take one action on the Android phone and get the next screen, in phone_look's format. Refs are valid only for the latest screen. Example: {"type":"tap","target":"12"}.\n${ACTION_SIGNATURES}`,
       inputSchema: FLAT_ACTION_SCHEMA,
     },
     actionSchema,
@@ -77,28 +84,19 @@ export const TOOLS: PhoneTool[] = [
       description: `Take up to ${MAX_BATCH_STEPS} actions in order and get the last screen. It stops at the first failure. Use selectors for screens that you have not seen.`,
       inputSchema: {
         type: 'object',
-        properties: {
-          steps: {
-            type: 'array',
-            items: { type: 'object', additionalProperties: true, description: "phone_act's arguments" },
-          },
-        },
+        properties: { steps: { type: 'array', items: STEP_SCHEMA, description: "Each is phone_act's arguments" } },
         required: ['steps'],
       },
     },
-    z.strictObject({
-      steps: z.preprocess(
-        (steps) => (Array.isArray(steps) ? steps.map(tidyArguments) : steps),
-        request.batch.shape.steps,
-      ),
-    }),
+    request.batch.pick({ steps: true }),
     (lease, call, { steps }) =>
       lease.use(call, {
         anyScreen: false,
         run: (phone) =>
-          phone
-            .batch(steps, { observe: 'text', retryUntil: call.deadline })
-            .then(nextScreenContent, (error) => explainMiss(phone, call, error)),
+          phone.batch(steps).then(
+            (answer) => [...stepsContent(answer.results), ...nextScreenContent(answer)],
+            (error) => explainMiss(phone, error),
+          ),
       }),
   ),
   tool(
@@ -107,11 +105,11 @@ export const TOOLS: PhoneTool[] = [
       description: 'List the apps that you may launch and the secrets that you may type.',
       annotations: READ_ONLY,
     },
-    request.nothing,
-    (lease, call) =>
+    z.strictObject({ search: text(255).optional() }),
+    (lease, call, { search }) =>
       lease.use(call, {
         anyScreen: true,
-        run: (phone) => phone.apps({ retryUntil: call.deadline }).then(appsContent),
+        run: (phone) => phone.apps().then((list) => appsContent(list, search)),
       }),
   ),
   tool(
@@ -140,8 +138,8 @@ export const TOOLS: PhoneTool[] = [
       description:
         'Give the phone back when the task is done. A clean phone is then wiped. Send it alone: it cuts other calls short.',
     },
-    request.nothing,
-    (lease, call) => lease.end(call),
+    z.strictObject({ reason: text(1000).optional() }),
+    (lease, call, { reason }) => lease.end(call, reason),
   ),
 ];
 

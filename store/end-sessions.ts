@@ -88,11 +88,6 @@ export function endSession(db: Database, session: SessionKey, reason: EndReason,
   });
 }
 
-/** For the API's own use, when an agent has gone and its credentials may have lapsed. */
-export async function endSessionById(db: Database, id: string): Promise<void> {
-  await endSession(db, await db.one<SessionKey>('SELECT id, root_id FROM sessions WHERE id = $1', [id]), 'agent');
-}
-
 /** An end by someone above the agent, which goes on the record. */
 export function endForAgent({ db, keyring }: Store, by: Stopper, session: SessionKey & { owner: string }) {
   return db.transaction(async (tx) => {

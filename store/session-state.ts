@@ -48,13 +48,17 @@ export async function readSessionState(db: Queryable, sessionId: string): Promis
 
 const LOCK_COMMAND = prepared(
   'lock_command',
-  `SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, admitted, waits_until
+  `SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, cancelled, admitted, waits_until
    FROM commands WHERE id = $1 AND NOT finished FOR UPDATE`,
 );
 
 /** Locks an unfinished command, so that the API cannot withdraw it before the commit. */
 export async function lockCommand(tx: Transaction, id: string) {
-  return (await tx.query<{ wanted: boolean; admitted: boolean; waits_until: Date | null }>(LOCK_COMMAND, [id]))[0];
+  return (
+    await tx.query<{ wanted: boolean; cancelled: boolean; admitted: boolean; waits_until: Date | null }>(LOCK_COMMAND, [
+      id,
+    ])
+  )[0];
 }
 
 /** A stored call and its session. The worker keeps it up to date as it records each step. */

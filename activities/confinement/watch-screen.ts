@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { obstacleTo } from '../../core/admission.js';
 import { permissionDenial } from '../../core/checks.js';
-import { Denial } from '../../core/errors.js';
+import { cancelled, Denial } from '../../core/errors.js';
 import type { StepOutcome } from '../../core/step.js';
+import { isCancelled } from '../../store/cancel-command.js';
 import { DatabaseUnavailable } from '../../store/database.js';
 import { readSessionState } from '../../store/session-state.js';
 import type { ConfinedScreen, Fences, StepContext } from '../actions/action.js';
@@ -67,11 +68,13 @@ async function rejectWhenLeaseDies(context: StepContext, signal: AbortSignal): P
     await sleep(AUTHORITY_CHECK_MS, undefined, { signal });
     // A wait changes nothing, so another worker can take it up.
     context.shutdownSignal.throwIfAborted();
-    await requireLease(context);
+    const commandId = (await requireLease(context))?.open_step?.command_id;
+    // If this cannot be read, the next round asks again.
+    if (commandId && (await isCancelled(context.store.db, commandId).catch(() => false))) throw cancelled();
   }
 }
 
-async function requireLease({ store, session: { id }, byOwner, mode }: StepContext): Promise<void> {
+async function requireLease({ store, session: { id }, byOwner, mode }: StepContext) {
   const session = await readSessionState(store.db, id).catch((error) => {
     if (!(error instanceof DatabaseUnavailable)) throw error;
   });
@@ -84,4 +87,5 @@ async function requireLease({ store, session: { id }, byOwner, mode }: StepConte
   );
   const failure = obstacle ?? (!byOwner && permissionDenial(session, mode));
   if (failure) throw failure;
+  return session;
 }

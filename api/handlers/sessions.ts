@@ -4,6 +4,7 @@ import { fabricDisabled, forbidden } from '../../core/errors.js';
 import { isUuid } from '../../core/fields.js';
 import type { AccessScope } from '../../store/access-scope.js';
 import { readTrace } from '../../store/audit.js';
+import { cancelCommand } from '../../store/cancel-command.js';
 import { readCatalog } from '../../store/catalog.js';
 import { giveUpDevice, listDevices } from '../../store/devices.js';
 import { endForAgent, endLapsedSessions, endSession } from '../../store/end-sessions.js';
@@ -43,6 +44,7 @@ export async function sessionPage(
 
 type Names =
   | 'end'
+  | 'cancel'
   | 'mine'
   | 'listSessions'
   | 'getSession'
@@ -65,6 +67,16 @@ export const sessionHandlers: Handlers<Names> = {
       else await endForAgent(brakeStore, by, session);
     }
     return sessionView(request, session.id);
+  },
+
+  async cancel(request) {
+    const { store, caller, input, workflows } = request;
+    const { id: sessionId, token_id: tokenId } = await reachableSession(request);
+    if (tokenId !== caller.tokenId) throw forbidden('session');
+    const cancelled = await cancelCommand(store.db, sessionId, input.idempotency_key);
+    // The call may be waiting for its owner, and would otherwise not be looked at until they decide.
+    if (cancelled) workflows.wake(sessionId);
+    return { cancelled };
   },
 
   mine(request) {

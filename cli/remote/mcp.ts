@@ -1,7 +1,7 @@
 import { realpath, stat } from 'node:fs/promises';
 import { PhoneFabric } from '../../client/index.js';
 import { validate } from '../../core/validate.js';
-import type { PhoneChoice } from '../../mcp/lease.js';
+import type { PhoneChoice } from '../../mcp/lease-state.js';
 import { serveStdio } from '../../mcp/stdio.js';
 import { phoneChoice } from '../../mcp/tools.js';
 import { variable } from './connect.js';

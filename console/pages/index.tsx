@@ -7,6 +7,7 @@ import { SessionsPage } from '../sessions/list.js';
 import { TakeoverPage } from '../takeover/page.js';
 import { TokensPage } from '../tokens/tree.js';
 import { AuthorityPage } from './authority.js';
+import { ConsentPage } from './consent.js';
 import { KeptPhonesPage, PoolPage } from './phones.js';
 import { SecretsPage } from './secrets.js';
 
@@ -16,6 +17,7 @@ export function Page({ address: { page, id, query } }: { address: Address }) {
   if (page === 'requests') return id ? <RequestPage key={id} id={id} /> : <RequestsPage query={query} />;
   if (page === 'takeover' && id) return <TakeoverPage key={id} id={id} />;
   if (page === 'tokens') return <TokensPage id={id} query={query} />;
+  if (page === 'consent' && id) return <ConsentPage key={id} request={id} />;
   if (page === 'secrets') return <SecretsPage />;
   if (page === 'phones') return isAdmin ? <PoolPage query={query} /> : <KeptPhonesPage />;
   if (page === 'authority') return <AuthorityPage />;

@@ -45,6 +45,10 @@ export const batch = z.strictObject({
   ...callOptions,
 });
 
+export const cancel = z.strictObject({
+  idempotency_key: text(255).min(1).describe('The key that the act or batch was sent with'),
+});
+
 export const stop = z.strictObject({
   reason: text(1000).optional().describe('Why. It is kept with the sessions that this ends, and their agents are told'),
 });

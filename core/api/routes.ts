@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { actSchema } from '../actions.js';
+import * as oauth from './oauth.js';
 import * as request from './requests.js';
 import * as resource from './resources.js';
 
@@ -91,6 +92,7 @@ export const ROUTES = {
   start: agent('POST /phone/sessions', 'Lease a phone', request.start, resource.startedSession, { ...once, ...created }),
   act: anyone('POST /phone/sessions/{id}/act', 'Take one action', actSchema, resource.actResult, once),
   batch: anyone('POST /phone/sessions/{id}/batch', 'Take several actions in order', request.batch, resource.batchResult, once),
+  cancel: agent('POST /phone/sessions/{id}/cancel', 'Stop what has not yet run of an act or a batch, whose own answer says how far it got', request.cancel, z.object({ cancelled: z.boolean().describe('False if no call under this key is unfinished') })),
   observe: anyone('GET /phone/sessions/{id}/observe', 'Read the screen', request.observe, resource.observation, step),
   apps: agent('GET /phone/sessions/{id}/apps', 'List the apps that the lease may use; metered as one look', nothing, resource.appList, step),
   end: anyone('POST /phone/sessions/{id}/end', 'End a session', request.stop, resource.session, brake),
@@ -117,6 +119,9 @@ export const ROUTES = {
   putSecret: owner('PUT /secrets/{id}', 'Store a password or a TOTP key under a name; no route returns it', request.putSecret, resource.secret, { ...named, ...personal }),
   listSecrets: owner('GET /secrets', "List the owner's secrets: names and rules only", nothing, secrets, personal),
   removeSecret: owner('DELETE /secrets/{id}', 'Remove a secret', nothing, secrets, { ...named, ...personal }),
+
+  consentRequest: owner('GET /oauth/consent', 'Read which MCP client is asking to connect', oauth.consentQuery, oauth.consentRequest, personal),
+  consent: owner('POST /oauth/consent', 'Mint a token for that client', oauth.consent, oauth.consentAnswer, { ...personal, ...created }),
 
   listPrincipals: admin('GET /admin/principals', 'List principals', request.page, pageOf({ principals: z.array(resource.principal) })),
   getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal, named),

@@ -8,6 +8,7 @@ import { finishTakeover, httpTransport, openOwnPhone, PhoneFabric, type Transpor
 import { API_PREFIX, ROUTES } from '../../core/api/routes.js';
 import { buildApk } from '../support/apk.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
+import { beginAuthorization } from '../support/oauth.js';
 import { serve } from './serve.js';
 
 const COUNTER = 'com.example.counter';
@@ -114,6 +115,7 @@ test('the client reaches every route, and each real answer matches the document'
   await Promise.all([owner.lastScreen(phone.id), owner.keptDevices(), owner.authority(), admin.getPrincipal('bot')]);
   await Promise.all([admin.listPrincipals(), admin.pool(), admin.adminSessions(), admin.adminTrace(phone.id)]);
   await owner.catalog();
+  expect(await agent.cancel(phone.id, { idempotency_key: 'unused' })).toEqual({ cancelled: false });
   await phone.end();
 
   const [started, ended] = await collected(owner.events({ lastEventId: '0' }), 2);
@@ -134,6 +136,9 @@ test('the client reaches every route, and each real answer matches the document'
   await admin.unenrol(device.id);
 
   await playOwnersPart(owner);
+  const request = await beginAuthorization(fabric.url);
+  await owner.consentRequest({ request });
+  await owner.consent({ request, grant: { subject: 'guest', permissions: ['phone.use'], caveats, budget: 1 } });
 
   expect(mismatches).toEqual([]);
   expect(Object.keys(ROUTES).filter((name) => !succeeded.has(name))).toEqual([]);

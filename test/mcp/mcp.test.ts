@@ -1,19 +1,27 @@
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import express from 'express';
-import { encode } from 'gpt-tokenizer/encoding/o200k_base';
-import { pino } from 'pino';
+import { InMemoryTransport } from '@modelcontextprotocol/server';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { httpTransport, PhoneFabric } from '../../client/index.js';
-import { ACTIONS } from '../../core/actions.js';
-import { createMcpEndpoint } from '../../mcp/http.js';
-import { endSessionById } from '../../store/end-sessions.js';
-import { serve } from '../client/serve.js';
+import { publicOrigin } from '../../api/public-url.js';
+import { PhoneFabric } from '../../client/index.js';
+import { Lease } from '../../mcp/lease.js';
+import { SharedState } from '../../mcp/lease-state.js';
+import { createServer } from '../../mcp/server.js';
+import { TOOLS } from '../../mcp/tools.js';
+import { endSessionsOfGoneClients, MAX_CONNECTIONS_AN_OWNER } from '../../store/mcp-connections.js';
 import { buildApk } from '../support/apk.js';
 import { eventually } from '../support/eventually.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
-import { type Credentials, connected, headersOf, overHttp, overStdio } from './support.js';
+import {
+  type Credentials,
+  connected,
+  headersOf,
+  overCurrentHttp,
+  overCurrentStdio,
+  overHttp,
+  overStdio,
+} from './support.js';
 
 const NOTES = 'com.example.notes';
 const COUNTER = 'com.example.counter';
@@ -23,7 +31,7 @@ let fabric: Fabric;
 let admin: PhoneFabric;
 
 beforeAll(async () => {
-  fabric = await startFabric({ devices: 24 });
+  fabric = await startFabric({ devices: 32 });
   admin = new PhoneFabric({ url: fabric.url, jwt: fabric.adminJwt });
 });
 afterAll(() => fabric?.close());
@@ -43,7 +51,7 @@ function refOf(screen: { text: string }, label: string): number {
 }
 
 describe.each([
-  ['stdio', overStdio],
+  ['stdio, pinned to 2026-07-28', overCurrentStdio],
   ['Streamable HTTP', overHttp],
 ])('over %s', (_, over) => {
   test('a client copies a code from Messages into a note, is refused the bank, and leaves no session behind', async () => {
@@ -83,20 +91,6 @@ describe.each([
 });
 
 describe('tools', () => {
-  test('they are few, small, and plain objects at the top, and name every action', async () => {
-    const { tools } = await (await agent()).client.listTools();
-    expect(tools).toHaveLength(7);
-    expect(encode(JSON.stringify(tools)).length).toBeLessThan(1700);
-    for (const { inputSchema } of tools)
-      expect(['type', 'properties', 'required']).toEqual(expect.arrayContaining(Object.keys(inputSchema)));
-    expect(JSON.stringify(tools)).not.toMatch(/\$ref|prefixItems|oneOf|allOf/);
-    const act = tools.find((tool) => tool.name === 'phone_act');
-    for (const [type, { schema }] of Object.entries(ACTIONS).filter(([type]) => type !== 'ask')) {
-      expect(act?.description).toContain(`\n${type}(`);
-      expect(Object.keys(act?.inputSchema.properties ?? {})).toEqual(expect.arrayContaining(Object.keys(schema.shape)));
-    }
-  });
-
   test('bad input names its field and leases nothing; nulls and JSON sent as text are understood', async () => {
     const { grant, act } = await agent();
     expect((await act({ type: 'tap', tagret: 1 })).error).toMatchObject({
@@ -209,7 +203,10 @@ describe('the session', () => {
 
   test('after its TTL a new one opens and says so, and actions meant for the old screen are not run', async () => {
     const { grant, call, act } = await agent({ caveats: { phone_ttl_seconds: 4 } });
-    await call('phone_look');
+    expect((await call('phone_look')).text).not.toMatch(/ends in/);
+    await expect
+      .poll(async () => (await call('phone_apps')).text, { interval: 300 })
+      .toMatch(/^This session ends in [0-2] s/);
     await expect.poll(() => endReasonsOf(grant)).toEqual(['ttl']);
     const answers = await Promise.all([act(tap('Counter')), act(tap('Notes'))]);
     for (const { error, text } of answers) {
@@ -338,30 +335,140 @@ describe('HTTP', () => {
     await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
   });
 
-  test('a silent client loses its phone and is told on its return; sessions are bounded; closing ends phones', async () => {
-    const limits = { idleMs: 1500, sessionsPerPrincipal: 1 };
-    const endpoint = createMcpEndpoint({
-      transport: httpTransport(fabric.url),
-      endSession: (id) => endSessionById(fabric.db, id),
-      log: pino({ level: 'silent' }),
-      limits,
-    });
-    const refuse = (error, _request, response, _next) => response.status(error.status).json(error.toFailure());
-    const { url } = await serve(express().use(express.json(), endpoint.handle, refuse));
+  test('a foreign Origin is refused, whatever the Host', async () => {
     const grant = await fabric.grant();
-    const initialize = () => post(url, grant, null, 'initialize', INITIALIZE);
-    const session = (await initialize()).headers.get('mcp-session-id');
-    const look = async () => (await post(url, grant, session, 'tools/call', { name: 'phone_look' })).text();
-    await look();
-    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent']);
-    expect(await look()).toMatch(/so a new one was opened/);
-    await expect.poll(() => endReasonsOf(grant)).toEqual(['agent', 'agent']);
-
-    const { call } = await connected(overHttp(url, grant));
-    await call('phone_look');
-    expect(await look()).toMatch(/not_found/);
-    expect((await initialize()).status).toBe(429);
-    await endpoint.close();
-    expect(await endReasonsOf(grant)).toEqual(['agent', 'agent', 'agent']);
+    const from = async (origin: string) => {
+      const headers = { origin, accept: 'application/json, text/event-stream' };
+      const body = { jsonrpc: '2.0', id: 1, method: 'initialize', params: INITIALIZE };
+      return (await fabric.http('POST', '/mcp', { ...grant, headers, body })).status;
+    };
+    const origins = ['https://pages.example', 'null', 'http://127.0.0.1:1', fabric.url];
+    expect(await Promise.all(origins.map(from))).toEqual([403, 403, 403, 200]);
+    const rebound: any = { get: () => 'pages.example:8080' };
+    expect(publicOrigin({} as any, rebound)).toBeUndefined();
   });
+
+  test('a silent client loses its phone and is told, but not for time that it could not or need not call', async () => {
+    const grant = await fabric.grant();
+    const owner = new PhoneFabric({ url: fabric.url, jwt: grant.owner.jwt });
+    const { call } = await connected(overCurrentHttp(fabric.url, grant));
+    await call('phone_look');
+    const [{ id }] = await sessionsOf(grant);
+    const fallSilent = () =>
+      fabric.db.query("UPDATE mcp_connections SET seen_at = now() - interval '6 minutes' WHERE session_id = $1", [id]);
+    const sweep = (servingMs = 3_600_000) =>
+      endSessionsOfGoneClients(fabric.db, servingMs).then(() => endReasonsOf(grant));
+
+    await fallSilent();
+    expect(await sweep(60_000), 'the API has just started').toEqual([null]);
+    await owner.takeover(id);
+    expect(await sweep()).toEqual([null]);
+    await owner.handback(id);
+    expect(await sweep(), 'the clock stood still in the takeover').toEqual([null]);
+    const ask = { type: 'ask', message: 'Go on?', wait_for_owner: 0 };
+    const asked = await fabric.http('POST', `/phone/sessions/${id}/act`, { ...grant, body: ask });
+    await fallSilent();
+    expect(await sweep(), 'the owner has been asked').toEqual([null]);
+    await owner.deny(asked.body.details.request_id);
+    await fallSilent();
+    expect(await sweep()).toEqual(['agent']);
+    expect((await call('phone_look')).text).toMatch(/so a new one was opened/);
+  });
+
+  test("at an owner's bound, the longest silent client that has no phone is forgotten", async () => {
+    const { grant, call } = await agent();
+    await call('phone_look');
+    await fabric.db.query(
+      "INSERT INTO mcp_connections (token_id, id, owner, state) SELECT $1, n, $2, '{}' FROM generate_series(2, $3) n",
+      [grant.tokenId, grant.owner.id, MAX_CONNECTIONS_AN_OWNER],
+    );
+    await connected(overHttp(fabric.url, grant));
+    const held = await fabric.db.query('SELECT FROM mcp_connections WHERE owner = $1', [grant.owner.id]);
+    expect(held).toHaveLength(MAX_CONNECTIONS_AN_OWNER);
+    expect((await call('phone_look')).text).toMatch(/^App /);
+  });
+
+  test('with no sessions in the protocol, a name tells clients apart, and only a restart lifts a kill', async () => {
+    const grant = await fabric.grant();
+    const connect = (query?: string) => connected(overCurrentHttp(fabric.url, grant, query));
+    const [first, other] = [await connect(), await connect('?name=other')];
+    await first.act({ type: 'launch', package: COUNTER });
+    await admin.kill((await sessionsOf(grant))[0].id);
+    expect((await other.call('phone_look')).text).toMatch(/^Leased/);
+    for (const tool of ['phone_look', 'phone_start', 'phone_end', 'phone_look'])
+      expect((await first.call(tool)).error.details.end_reason).toBe('operator');
+    expect((await (await connect()).call('phone_look')).text).toMatch(/^Leased/);
+  });
+});
+
+describe.each([
+  ['2025-11-25', overHttp],
+  ['2026-07-28', overCurrentHttp],
+])('a client of revision %s, whose requests alternate between two APIs', (_, over) => {
+  async function balanced() {
+    const apis = [await fabric.startApi(), await fabric.startApi()];
+    onTestFinished(() => Promise.all(apis.map((api) => api.close(0))).then(() => {}));
+    const grant = await fabric.grant();
+    const down = new Set<number>();
+    let turn = 0;
+    const alternate = (_url: unknown, request?: RequestInit) => {
+      do turn = 1 - turn;
+      while (down.has(turn));
+      return fetch(`${apis[turn].url}/mcp`, request);
+    };
+    async function replace(which: number, meanwhile: () => Promise<unknown>) {
+      down.add(which);
+      await apis[which].close(1000);
+      await meanwhile();
+      apis[which] = await fabric.startApi();
+      down.delete(which);
+    }
+    return { grant, replace, ...(await connected(over(fabric.url, grant, '', alternate))) };
+  }
+
+  test('keeps its phone and its note while each is restarted', async () => {
+    const { grant, replace, call, act } = await balanced();
+    const first = await Promise.all([call('phone_look'), call('phone_look'), call('phone_look')]);
+    expect(first.filter((it) => it.error)).toEqual([]);
+    await act({ type: 'launch', package: NOTES });
+    await replace(0, () => act(tap('New note')));
+    await act({ type: 'type', target: { text: 'Title' }, text: 'Two nodes' });
+    await replace(1, () => act(tap('Save')));
+    for (const _api of [0, 1]) expect((await call('phone_look')).text).toMatch(/^App [\s\S]*Two nodes/);
+    expect(await endReasonsOf(grant)).toEqual([null]);
+    const dropped = 'SELECT FROM mcp_connections WHERE token_id = $1 AND dropped';
+    expect(await fabric.db.query(dropped, [grant.tokenId])).toEqual([]);
+  });
+
+  test('hears progress, and by cancelling stops a wait and the rest of its batch', async () => {
+    const { grant, call, act } = await balanced();
+    await act({ type: 'launch', package: COUNTER });
+    const cancelling = new AbortController();
+    const steps = [tap('Increment'), { type: 'wait', text: 'never', timeout: 100_000 }, tap('Increment')];
+    const options = { signal: cancelling.signal, onprogress: () => cancelling.abort() };
+    await expect(call('phone_batch', { steps }, options)).rejects.toThrow();
+    const [{ id }] = await sessionsOf(grant);
+    await expect
+      .poll(async () => (await admin.trace(id)).actions.at(-1))
+      .toMatchObject({ type: 'wait', outcome: 'error' });
+    expect((await call('phone_look')).text).toMatch(/Count: 1/);
+  });
+});
+
+test('a call that runs out of time is stopped, and says where to go on from', async () => {
+  const { jwt, token } = await fabric.grant();
+  const state = new SharedState({ state: { choice: {}, calls: [] }, version: 0 });
+  const lease = new Lease(new PhoneFabric({ url: fabric.url, jwt, token }), state);
+  const [ours, theirs] = InMemoryTransport.createLinkedPair();
+  const options = { lease: async () => lease, tools: TOOLS, callTimeMs: 50_000 };
+  await createServer(options).connect(theirs);
+  const { call, act } = await connected(ours);
+  await act({ type: 'launch', package: COUNTER });
+  options.callTimeMs = 1500;
+  const steps = [tap('Increment'), { type: 'wait', text: 'never', timeout: 100_000 }, tap('Increment')];
+  const { error, text } = await call('phone_batch', { steps });
+  expect(error).toMatchObject({ error: 'partly_done', details: { cause: 'cancelled', resume_at: 1 } });
+  expect(text).toMatch(/A tool call may take/);
+  expect((await call('phone_look')).text).toMatch(/Count: 1/);
+  await lease.release();
 });

@@ -23,7 +23,7 @@ const KINDS: Record<string, Kind> = {
 };
 
 /** Inputs for the routes that need one, and filters that name other people's things. Any other route gets `{}`. */
-function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteName, object[]>> {
+function inputsOf({ targets }: World, webhookUrl: string, request: string): Partial<Record<RouteName, object[]>> {
   const ids = (kind: Kind) => targets.filter((it) => it.kind === kind).map(({ id }) => id);
   const sessionFilters = [
     {},
@@ -32,8 +32,12 @@ function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteN
     { token: ids('token')[0] },
     ...ids('principal').map((owner) => ({ owner })),
   ];
+  const grant = { subject: 'claude', permissions: ['phone.use'], caveats: { phone_allowed_apps: [] }, budget: 1 };
   return {
-    mint: [{ subject: 'claude', permissions: ['phone.use'], caveats: { phone_allowed_apps: [] }, budget: 1 }],
+    mint: [grant],
+    consentRequest: [{ request }],
+    consent: [{ request, grant }],
+    cancel: [{ idempotency_key: 'k' }],
     attenuate: [{ subject: 'admin' }],
     listTokens: [
       {},
@@ -59,8 +63,8 @@ function inputsOf({ targets }: World, webhookUrl: string): Partial<Record<RouteN
   };
 }
 
-export function attemptsIn(world: World, webhookUrl: string): Attempt[] {
-  const inputs = inputsOf(world, webhookUrl);
+export function attemptsIn(world: World, webhookUrl: string, oauthRequest: string): Attempt[] {
+  const inputs = inputsOf(world, webhookUrl, oauthRequest);
   return (Object.entries(ROUTES) as [RouteName, Route][]).flatMap(([name, route]) => {
     const collection = /(\w+)\/\{id\}/.exec(route.path)?.[1];
     if (collection && !KINDS[collection])

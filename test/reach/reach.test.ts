@@ -4,6 +4,7 @@ import { ROUTES, type Route } from '../../core/api/routes.js';
 import { Dice } from '../chaos/dice.js';
 import { serve } from '../client/serve.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
+import { beginAuthorization } from '../support/oauth.js';
 import { type Attempt, attemptsIn, send } from './calls.js';
 import {
   buildWorld,
@@ -66,6 +67,7 @@ async function sweep(world: World, credential: Credential, attempts: Attempt[], 
     succeeded.add(name);
     if (name === 'me' && !owner && body.permissions.length > 0) fault("had its subject's permissions");
     if (name === 'mint' && owner) world.things.push(tokenThing(body.id, owner));
+    if (name === 'consent' && owner) world.things.push(tokenThing(body.token_id, owner));
     if (name === 'attenuate' && held) world.things.push(tokenThing(body.id, held.owner, held.chain));
     if (name === 'start' && held) world.things.push(sessionThing(body.id, held));
   });
@@ -77,7 +79,7 @@ it(`lets no credential read or change anything outside its reach, by any route (
   const dice = new Dice(SEED);
   const { url: webhookUrl } = await serve((_, response) => response.end());
   const world = await buildWorld(fabric, dice, webhookUrl);
-  const attempts = attemptsIn(world, webhookUrl);
+  const attempts = attemptsIn(world, webhookUrl, await beginAuthorization(fabric.url));
   const owners = new Set<string | undefined>(world.things.map(({ owner }) => owner));
   const oneForEachRoute = (calls: Attempt[]) =>
     [...new Set(calls.map(({ name }) => name))].map((name) => dice.pick(calls.filter((it) => it.name === name)));
