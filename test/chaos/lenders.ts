@@ -51,7 +51,8 @@ class Lender {
     const start: Request = { jwt, token, kind: 'start', owner: owner.id, body: { launch: BANK } };
     const started = await caller.keyed('/phone/sessions', start);
     if (started?.status === 201) {
-      live.set(started.body.id, { tokenId, rootId: tokenId, owner });
+      // The operator stops the sessions that it knows of. Half are spared, so that they get as far as paying.
+      if (caller.dice.chance(50)) live.set(started.body.id, { tokenId, rootId: tokenId, owner });
       await this.pay(caller, { jwt, token, sessionId: started.body.id }, over);
       live.delete(started.body.id);
     }

@@ -9,6 +9,7 @@ import { figuresOf, storm } from './storm.js';
 const VIOLATIONS_SHOWN = 5;
 const BREAK_SECONDS = 12;
 const BREAK_ROUNDS = 6;
+const OWNERS_SURE_AFTER_MINUTES = 3;
 
 function between(lowest: number, highest: number) {
   return (text: string) => {
@@ -53,7 +54,11 @@ async function runStorm(): Promise<boolean> {
   }
   const enough = run.history.faults.length >= minFaults && run.evidence.steps.length >= minSteps;
   if (!enough) console.log(`TOO LITTLE HAPPENED: the run needs ${minFaults} faults and ${minSteps} steps.`);
-  return enough && Object.values(violations).flat().length === 0;
+  const { payments } = run.evidence;
+  const ownersTookPart =
+    minutes < OWNERS_SURE_AFTER_MINUTES || (payments.length > 0 && run.history.takeovers.length > 0);
+  if (!ownersTookPart) console.log('TOO LITTLE HAPPENED: a run this long needs a payment and a takeover.');
+  return enough && ownersTookPart && Object.values(violations).flat().length === 0;
 }
 
 async function runBreaks(names: string[]): Promise<boolean> {
