@@ -25,6 +25,7 @@ const options = new Command('npm run chaos --')
   .option('--seed <seed>', 'fixes the choices of every actor (default: a new one)')
   .option('--minutes <n>', 'how long the faults go on', between(0.05, 60), 1)
   .addOption(new Option('--faults <names...>', 'inject only these').choices(FAULT_NAMES))
+  .option('--lenders-only', 'run only the owners who lend their Bank, and their agents')
   .option('--min-faults <n>', 'fail a run with fewer faults', between(0, 1e6), 1)
   .option('--min-steps <n>', 'fail a run with fewer steps', between(0, 1e9), 100)
   .option('--out <folder>', 'where the history and the logs are saved', 'test-results/chaos')
@@ -44,9 +45,16 @@ const options = new Command('npm run chaos --')
 const seed: string = options.seed ?? String(randomInt(1e9));
 
 async function runStorm(): Promise<boolean> {
-  const { minutes, faults = FAULT_NAMES, out, minFaults, minSteps } = options;
+  const { minutes, faults = FAULT_NAMES, out, minFaults, minSteps, lendersOnly } = options;
   console.log(`Seed ${seed}, ${minutes} min. The history and the logs go to ${out}.`);
-  const { run, violations } = await storm({ seed, seconds: minutes * 60, faults, hostile: true, out });
+  const { run, violations } = await storm({
+    seed,
+    seconds: minutes * 60,
+    faults,
+    hostile: !lendersOnly,
+    lendersOnly,
+    out,
+  });
   for (const [name, figure] of Object.entries(figuresOf(run))) console.log(`${name.padEnd(13)} ${figure}`);
   for (const [name, found] of Object.entries(violations)) {
     console.log(`${name.padEnd(13)} ${found.length === 0 ? 'holds' : `VIOLATED ${found.length} times`}`);

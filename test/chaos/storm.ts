@@ -25,6 +25,8 @@ export interface StormOptions {
   latencyMs?: number;
   /** Adds a tenant that floods the fabric and goes after the others' sessions. */
   hostile?: boolean;
+  /** Leaves out the other agents and the operator, so that the lenders get much further. */
+  lendersOnly?: boolean;
   /** Goes on for further rounds of `seconds`, until this check has failed. */
   seek?: { check: CheckName; rounds: number };
   /** Where the history and the logs are saved. */
@@ -39,7 +41,8 @@ function save(folder: string, { roles }: Cluster, { history, evidence }: Run): v
 }
 
 /** Runs the workload under faults, lets the fabric settle, and checks what happened. */
-export async function storm({ seed, seconds, faults, patches, latencyMs = 20, hostile, seek, out }: StormOptions) {
+export async function storm(options: StormOptions) {
+  const { seed, seconds, faults, patches, latencyMs = 20, hostile, lendersOnly, seek, out } = options;
   const cluster = await startCluster({
     hosts: { north: 2, south: 1 },
     phonesAHost: 6,
@@ -68,7 +71,7 @@ export async function storm({ seed, seconds, faults, patches, latencyMs = 20, ho
     for (let round = 1; ; round++) {
       const [dice, over] = [new Dice(`${seed}/${round}`), AbortSignal.timeout(seconds * 1000)];
       await Promise.all([
-        workload.run(dice, over),
+        lendersOnly || workload.run(dice, over),
         lend(dice.for('lenders'), over),
         queryWorkflows(cluster, workload, dice.for('queries'), over).then((count) => {
           history.queries += count;

@@ -10,6 +10,8 @@ export interface Break {
   latencyMs?: number;
   /** The guard is there for a hostile tenant. */
   hostile?: boolean;
+  /** Only the owners who lend their Bank meet the guard. */
+  lendersOnly?: boolean;
 }
 
 export const patchIn = (file: string) => (find: string, replace: string) => ({ file, find, replace });

@@ -6,7 +6,7 @@ const hiddenFields = patchIn('dist/core/hidden-fields.js');
 // Any other input voids an approval, which by itself would hide the loss of two other guards.
 const NOTHING_VOIDS = admission("!request && step.price === 'action'", 'false');
 
-export const OWNER_BREAKS: Record<string, Break> = {
+const GUARDS: Record<string, Break> = {
   rules: { check: 'approvals', patches: [patchIn('dist/core/approval.js')("if (risk === 'safe')", 'if (true)')] },
   'approval-once': {
     check: 'approvals',
@@ -30,3 +30,7 @@ export const OWNER_BREAKS: Record<string, Break> = {
     patches: [patchIn('dist/activities/confinement/type-secret.js')("secret.field === 'password'", 'false')],
   },
 };
+
+export const OWNER_BREAKS = Object.fromEntries(
+  Object.entries(GUARDS).map(([name, guard]) => [name, { ...guard, lendersOnly: true }]),
+);
