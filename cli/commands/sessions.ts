@@ -36,6 +36,8 @@ function registerDriving(sessions: Command): void {
     .option('--until <label>', 'scroll: repeat until this appears')
     .option('--collect', 'scroll: go to the end, and print every row')
     .option('--value <value>', 'set: true, false, or 0 to 1 for a slider')
+    .option('--equals <text>', 'assert: the whole text')
+    .option('--matches <pattern>', 'assert: a regular expression for the whole text')
     .option('--gone', 'wait: until it is gone')
     .option('--timeout <time>', 'wait: give up after this long (default: 10s); alone, a pause', duration)
     .option('--package <package>', 'open_url and intent: the app to open')

@@ -43,10 +43,11 @@ function attachedLines({ observation, observation_error }: Pick<ActResult, 'obse
   return observation ? screenLines(observation) : [];
 }
 
-function resultLines({ moved, rows = [], complete, tree }: ActResult): string[] {
+function resultLines({ moved, rows = [], complete, tree, log }: ActResult): string[] {
   return [
     ...(moved === false ? ['Nothing moved.'] : []),
     ...rows,
+    ...(log ? log.replaceAll('\t', '  ').split('\n') : []),
     ...(complete === false ? ['The list goes on. Collect again for more.'] : []),
     ...(typeof tree === 'string' ? tree.split('\n') : []),
   ];
