@@ -112,7 +112,9 @@ export class Database implements Queryable {
         // A broken connection fails its queries and leaves the pool, so its error event needs no action.
         client.on('error', () => {});
         const limitIdling = client.query(`SET idle_in_transaction_session_timeout = ${IDLE_IN_TRANSACTION_TIMEOUT_MS}`);
-        const [writable] = await Promise.all([acceptsWrites(client), limitIdling]);
+        // PostgreSQL compiles a query that it expects to read many rows. That takes 400 ms, for a list that takes 10.
+        const noCompiling = client.query('SET jit = off');
+        const [writable] = await Promise.all([acceptsWrites(client), limitIdling, noCompiling]);
         if (writable) this.writable.add(client);
       },
     });

@@ -6,8 +6,10 @@ const UUID_DIGITS = 32;
 /** PostgreSQL's lower() leaves letters outside ASCII alone in the C locale, so the word's own are folded here. */
 function holds(where: Conditions, column: string, word: string): string {
   const capitals = [...new Set(word)].filter((it) => it > '\x7f' && it.toUpperCase().toLowerCase() === it).join('');
+  // Folding is slow, and names that are all ASCII cannot match.
   const names = capitals
-    ? `translate(${column}, ${where.parameter(capitals.toUpperCase())}, ${where.parameter(capitals)})`
+    ? `CASE WHEN octet_length(${column}) > length(${column})
+         THEN translate(${column}, ${where.parameter(capitals.toUpperCase())}, ${where.parameter(capitals)}) END`
     : column;
   return `${names} LIKE ${where.parameter(`%${word.replace(/[\\%_]/g, '\\$&')}%`)}`;
 }

@@ -108,7 +108,7 @@ function marked(test: string): string {
 const STATUS_CONDITION: Record<TokenStatus, string> = {
   active: `NOT ${marked('IS NOT NULL')} AND t.expires_at > now()`,
   expired: `NOT ${marked('IS NOT NULL')} AND t.expires_at <= now()`,
-  exhausted: `${marked("= 'exhausted'")} AND NOT ${marked("= 'revoked'")}`,
+  exhausted: `CASE WHEN ${marked("= 'exhausted'")} THEN NOT ${marked("= 'revoked'")} END`,
   revoked: marked("= 'revoked'"),
 };
 
