@@ -1,5 +1,6 @@
 import { useEffect, useMemo, useState } from 'preact/hooks';
-import { connect, explain, isSignedOut } from './lib/api.js';
+import { Suspended } from './fabric.js';
+import { connect, explain, isSignedOut, isSuspended } from './lib/api.js';
 import { useJwt } from './lib/credential.js';
 import { useLive } from './lib/live.js';
 import { SignIn } from './pages/sign-in.js';
@@ -27,7 +28,7 @@ function SignedIn({ jwt, signOut }: { jwt: string; signOut(reason?: string): voi
   if (caller.data) return <Shell api={api} me={caller.data} problem={caller.error} signOut={() => signOut()} />;
   return (
     <main class="gate">
-      <Loaded live={caller}>{() => null}</Loaded>
+      {isSuspended(caller.error) ? <Suspended /> : <Loaded live={caller}>{() => null}</Loaded>}
       <button type="button" class="quiet" onClick={() => signOut()}>
         Sign out
       </button>

@@ -1,7 +1,8 @@
 import { useEffect, useRef } from 'preact/hooks';
 import { useConsole } from './lib/context.js';
-import { plural } from './lib/format.js';
+import { moment, plural } from './lib/format.js';
 import { REASON } from './ui/confirm.js';
+import { Quote } from './ui/quote.js';
 
 const TAKES_LETTERS = 'input:not([type=checkbox], [type=radio]), textarea';
 
@@ -58,17 +59,16 @@ export function FabricBanners() {
 
   return (
     <div aria-live="polite">
-      {me.suspended && (
-        <p class="banner bad">
-          <span>
-            <strong>You are suspended.</strong> Your tokens are refused until an admin lifts it.
-          </span>
-        </p>
-      )}
       {paused && (
         <p class="banner warn">
           <span>
-            <strong>The fabric is paused.</strong> No session can start until an admin resumes it.
+            <strong>The fabric is paused.</strong> No session can start until an admin resumes it.{' '}
+            {me.pause && (
+              <>
+                Paused by <bdi>{me.pause.by}</bdi>, {moment(me.pause.at)}.{' '}
+                {me.pause.reason && <Quote text={me.pause.reason} />}
+              </>
+            )}
           </span>
           {isAdmin && (
             <button type="button" onClick={resume}>
@@ -92,5 +92,15 @@ export function FabricBanners() {
         </p>
       )}
     </div>
+  );
+}
+
+export function Suspended() {
+  return (
+    <p class="banner bad" role="alert">
+      <span>
+        <strong>You are suspended.</strong> You and your agents are refused until an admin lifts it.
+      </span>
+    </p>
   );
 }

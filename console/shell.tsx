@@ -1,9 +1,9 @@
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { PhoneFabric } from '../client/index.js';
 import type { OutputOf } from '../core/api/routes.js';
-import { FabricBanners, HaltButton } from './fabric.js';
+import { FabricBanners, HaltButton, Suspended } from './fabric.js';
 import { href, useAddress } from './lib/address.js';
-import { explain } from './lib/api.js';
+import { explain, isSuspended } from './lib/api.js';
 import { ConsoleContext, type DialogComponent } from './lib/context.js';
 import { Page } from './pages/index.js';
 import { useWaiting } from './requests/waiting.js';
@@ -33,6 +33,7 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
     tokens: 'Tokens',
     secrets: 'Secrets',
     phones: isAdmin ? 'Pool' : 'Phones',
+    ...(isAdmin && { owners: 'Owners' }),
     authority: 'Authority',
   };
 
@@ -46,7 +47,8 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
     scrollTo(0, 0);
   }, [place]);
 
-  // A slow answer to an earlier question must not close a later one.
+  // A slow answer in an earlier dialog must not close a later one.
+  const closeDialog = () => setDialog((open) => (open === dialog ? undefined : open));
   const dismiss = () => setQuestion((open) => (open === question ? undefined : open));
   const context = {
     ...{ api, me, isAdmin, waiting },
@@ -81,7 +83,8 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
           </div>
           {isAdmin && <HaltButton />}
         </header>
-        {problem !== undefined && (
+        {isSuspended(problem) && <Suspended />}
+        {problem !== undefined && !isSuspended(problem) && (
           <p class="banner bad" role="alert">
             <span>
               <strong>Not live.</strong> {explain(problem)} What you see may be out of date. Retrying…
@@ -94,7 +97,7 @@ export function Shell({ api, me, problem, signOut }: ShellProps) {
       <main ref={main} tabIndex={-1} class={problem === undefined ? '' : 'stale'}>
         <Page address={address} />
       </main>
-      {dialog && <dialog.Content onClose={() => setDialog(undefined)} />}
+      {dialog && <dialog.Content onClose={closeDialog} />}
       {question && <Confirm question={question} track={track} onClose={dismiss} />}
       {toast}
     </ConsoleContext.Provider>

@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import type { Page } from '../core/api/requests.js';
+import type { PrincipalFilter } from '../core/api/requests.js';
 import type { Principal } from '../core/api/resources.js';
 import type { Permission } from '../core/caveats.js';
 import { recordAuthorityEvent } from './authority.js';
 import { prepared, type Queryable } from './database.js';
 import { lockFabric } from './locks.js';
 import { Conditions, type Paged, readPage } from './paging.js';
+import { search } from './search.js';
 import type { Store } from './store.js';
 
 const COLUMNS = 'id, permissions, suspended, webhook_url';
@@ -24,8 +25,8 @@ export async function readPrincipal(db: Queryable, id: string): Promise<Principa
   return row ?? withoutPermissions(id);
 }
 
-export async function listPrincipals(db: Queryable, page: Page): Promise<Paged<Principal>> {
-  const where = new Conditions();
+export async function listPrincipals(db: Queryable, page: PrincipalFilter): Promise<Paged<Principal>> {
+  const where = search(new Conditions(), page.q, 'lower(id)');
   const sql = `
     SELECT number, ${COLUMNS}, octet_length(concat(id, webhook_url)) AS row_bytes
     FROM principals ${where.paged('number', 'ASC', page)}`;

@@ -21,12 +21,19 @@ export function href(path: string, query: Query = {}): string {
   return `#/${path}${search.size > 0 ? `?${search}` : ''}`;
 }
 
+/** The present address, with these parts of its query changed. */
+export function hrefWith(changes: Query): string {
+  const { page, id, query } = read();
+  return href(id ? `${page}/${id}` : page, { ...query, ...changes });
+}
+
 export function useAddress(): Address {
-  const [address, setAddress] = useState(read);
+  const [, setHash] = useState(location.hash);
   useEffect(() => {
-    const update = () => setAddress(read());
+    const update = () => setHash(location.hash);
     addEventListener('hashchange', update);
+    update();
     return () => removeEventListener('hashchange', update);
   }, []);
-  return address;
+  return read();
 }

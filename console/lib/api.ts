@@ -56,5 +56,8 @@ export function explain(error: unknown): string {
   if (hasCode(error, 'unauthorized')) return error.message.replace(/ Send a valid JWT.*/, ' Sign in with another.');
   if (hasCode(error, 'invalid_capability', 'token_expired'))
     return 'That is an agent’s JWT, which works only beside its token. Sign in with your own.';
+  if (hasCode(error, 'invalid_request') && /^(q|kept_for)$/.test(String(error.details?.field)))
+    return error.message.replace(/^q:/, 'Search:').replace(/^kept_for: /, '');
+  if (hasCode(error, 'rate_limited')) return 'The API is busy with your other calls. Try again in a moment.';
   return messageOf(error);
 }

@@ -1,10 +1,11 @@
 import { useState } from 'preact/hooks';
-import type { AuthorityRecord, Verification } from '../../core/api/resources.js';
+import type { AuthorityRecord, Finding, Verification } from '../../core/api/resources.js';
 import { formatDuration } from '../../core/duration.js';
-import { href } from '../lib/address.js';
+import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
-import { moment, plural, shortId } from '../lib/format.js';
+import { moment, number, plural, shortId } from '../lib/format.js';
 import { useSubmit } from '../ui/dialog.js';
+import { Filters } from '../ui/filters.js';
 import { Empty, Problem } from '../ui/loaded.js';
 import { Heading } from '../ui/page.js';
 import { Paged } from '../ui/paged.js';
@@ -16,9 +17,14 @@ const TARGET_KINDS: Record<string, string> = {
   revoke: 'token',
   kill: 'session',
   end: 'session',
+  takeover: 'session',
+  handback: 'session',
+  approve: 'request',
+  deny: 'request',
+  answer: 'request',
 };
 
-export function AuthorityPage() {
+export function AuthorityPage({ query }: { query: Query }) {
   const { api, isAdmin } = useConsole();
   const [verdict, setVerdict] = useState<Verification>();
   const verify = useSubmit(async () => {
@@ -39,24 +45,39 @@ export function AuthorityPage() {
       </Heading>
       <Problem text={verify.problem} />
       <div aria-live="polite">{verdict && <Verdict of={verdict} />}</div>
-      <Paged everyMs={3000} load={(page) => api.authority(page)}>
-        {({ records }) =>
-          records.length === 0 ? (
-            <Empty title="Nothing recorded yet">Minting, revoking, killing and halting all appear here.</Empty>
+      <Filters query={query} search="Action, name or id" />
+      <Paged
+        key={query.q}
+        of="records"
+        everyMs={3000}
+        load={(page) => api.authority({ ...page, q: query.q })}
+        empty={
+          query.q ? (
+            <Empty title="No record matches" />
           ) : (
-            <Table
-              name="Authority"
-              rows={records}
-              columns={{
-                What: (record) => <span class="name">{inWords(record.action)}</span>,
-                Who: (record) => record.actor,
-                Target: (record) => <Target of={record} />,
-                When: (record) => <span class="muted">{moment(record.at)}</span>,
-                Detail: (record) => <Detail of={record.detail} />,
-              }}
-            />
+            <Empty title="Nothing recorded yet">Minting, revoking, killing and halting all appear here.</Empty>
           )
         }
+      >
+        {(records) => (
+          <Table
+            name="Authority"
+            rows={records}
+            marked={Number(query.record)}
+            columns={{
+              What: (record) => (
+                <>
+                  <span class="name">{inWords(record.action)}</span>
+                  {isAdmin && <small>Record {record.id}</small>}
+                </>
+              ),
+              Who: (record) => record.actor,
+              Target: (record) => <Target of={record} />,
+              When: (record) => <span class="muted">{moment(record.at)}</span>,
+              Detail: (record) => <Detail of={record.detail} />,
+            }}
+          />
+        )}
       </Paged>
     </>
   );
@@ -72,16 +93,33 @@ function Target({ of: { action, target } }: { of: AuthorityRecord }) {
   );
 }
 
-function Verdict({ of: { ok, rows, sessions, problems } }: { of: Verification }) {
+function Verdict({ of: { ok, rows, sessions, findings, problem_count, checked_at } }: { of: Verification }) {
   return (
     <div class={ok ? 'note good' : 'note bad'}>
-      <strong>{ok ? 'Intact.' : 'The trail fails verification.'}</strong> Checked {plural(rows, 'row')} in{' '}
-      {plural(sessions, 'session')}.
-      {problems.map((problem) => (
-        <p key={problem}>{problem}</p>
-      ))}
+      <strong>{ok ? 'Intact.' : `The trail fails verification, with ${plural(problem_count, 'finding')}.`}</strong>{' '}
+      Checked {plural(rows, 'row')} in {plural(sessions, 'session')}, {moment(checked_at)}.
+      {problem_count > findings.length && ` These are the first ${number(findings.length)}.`}
+      {!ok && (
+        <ul class="findings">
+          {findings.map((finding) => {
+            const place = placeOf(finding);
+            return (
+              <li key={finding.problem}>
+                {place ? <a href={place}>{finding.problem}</a> : finding.problem}{' '}
+                {finding.at && <small>Dated {moment(finding.at)}</small>}
+              </li>
+            );
+          })}
+        </ul>
+      )}
     </div>
   );
+}
+
+/** A page of records starts just below its cursor. */
+function placeOf({ session_id, seq, record_id }: Finding): string | undefined {
+  if (session_id) return href(`sessions/${session_id}`, { step: seq ? String(seq) : undefined });
+  return record_id ? href('authority', { after: String(record_id + 1), record: String(record_id) }) : undefined;
 }
 
 const inWords = (name: string) =>

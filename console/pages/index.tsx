@@ -8,9 +8,9 @@ import { TakeoverPage } from '../takeover/page.js';
 import { TokensPage } from '../tokens/tree.js';
 import { AuthorityPage } from './authority.js';
 import { ConsentPage } from './consent.js';
+import { OwnersPage } from './owners.js';
 import { KeptPhonesPage, PoolPage } from './phones.js';
 import { SecretsPage } from './secrets.js';
-
 /** The page that an address names. */
 export function Page({ address: { page, id, query } }: { address: Address }) {
   const { isAdmin } = useConsole();
@@ -20,6 +20,7 @@ export function Page({ address: { page, id, query } }: { address: Address }) {
   if (page === 'consent' && id) return <ConsentPage key={id} request={id} />;
   if (page === 'secrets') return <SecretsPage />;
   if (page === 'phones') return isAdmin ? <PoolPage query={query} /> : <KeptPhonesPage />;
-  if (page === 'authority') return <AuthorityPage />;
+  if (page === 'authority') return <AuthorityPage query={query} />;
+  if (page === 'owners' && isAdmin) return <OwnersPage query={query} />;
   return id ? <SessionPage key={id} id={id} query={query} /> : <SessionsPage query={query} />;
 }

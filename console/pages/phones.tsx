@@ -2,16 +2,22 @@ import { troubleOf } from '../../client/devices.js';
 import { type Device, device, type Pool } from '../../core/api/resources.js';
 import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
-import { number, shortId } from '../lib/format.js';
+import { number } from '../lib/format.js';
 import { useLive } from '../lib/live.js';
 import { OpenPhoneButton } from '../takeover/page.js';
 import { Facts, Status } from '../ui/figures.js';
+import { Filters } from '../ui/filters.js';
 import { Empty, Loaded } from '../ui/loaded.js';
-import { Filters, Heading } from '../ui/page.js';
+import { Heading } from '../ui/page.js';
 import { Pager, usePages } from '../ui/paged.js';
+import { Steady } from '../ui/steady.js';
 import { Table } from '../ui/table.js';
 
 const EVERY_MS = 3000;
+const STATUSES = device.shape.status.options.flatMap((status) => (status === 'free' ? [status, 'kept'] : [status]));
+
+/** An idle phone that is kept for an owner is of no use to anyone else, so it does not count as free. */
+const statusOf = ({ status, kept_for }: Device) => (status === 'free' && kept_for ? 'kept' : status);
 
 export function PoolPage({ query }: { query: Query }) {
   const { api, me } = useConsole();
@@ -29,10 +35,10 @@ export function PoolPage({ query }: { query: Query }) {
         {(data) => (
           <>
             <PoolTiles pool={data} />
-            <Filters page="phones" query={query} status={status} statuses={['all', ...device.shape.status.options]} />
+            <Filters query={query} status={status} statuses={['all', ...STATUSES]} />
             <Phones
               key={status}
-              phones={data.devices.filter((phone) => status === 'all' || phone.status === status)}
+              phones={data.devices.filter((phone) => status === 'all' || statusOf(phone) === status)}
               whenNone={status === 'all' ? 'Enrol one with phone-fabric devices.' : `None is ${status}.`}
             />
           </>
@@ -63,7 +69,7 @@ export function KeptPhonesPage() {
 }
 
 function PoolTiles({ pool }: { pool: Pool }) {
-  const count = (...statuses: Device['status'][]) => pool.devices.filter((it) => statuses.includes(it.status)).length;
+  const count = (...statuses: string[]) => pool.devices.filter((it) => statuses.includes(statusOf(it))).length;
   const outOfService = count('offline', 'quarantined');
   return (
     <Facts
@@ -75,6 +81,7 @@ function PoolTiles({ pool }: { pool: Pool }) {
           </>
         ),
         Free: number(count('free')),
+        'Kept for owners': number(count('kept')),
         Cleaning: number(count('cleaning')),
         'Offline or quarantined': <span class={outOfService > 0 ? 'alarm' : ''}>{number(outOfService)}</span>,
       }}
@@ -89,42 +96,61 @@ function between(phone: Device): string {
 
 function Phones({ phones, whenNone }: { phones: Device[]; whenNone: string }) {
   const { shown, ...pages } = usePages(phones);
-  if (phones.length === 0) return <Empty title="No phones">{whenNone}</Empty>;
   return (
     <div class="paged">
-      <Table
-        name="Phones"
-        rows={shown}
-        columns={{
-          Phone: (phone) => (
-            <>
-              <a class="name clip" href={href('sessions', { status: 'all', device: phone.id })}>
-                {phone.id}
-              </a>
-              <small>
-                {[phone.kind, `host ${phone.host}`, phone.transport, ...phone.labels].filter(Boolean).join(' · ')}
-              </small>
-            </>
-          ),
-          Status: (phone) => (
-            <>
-              <Status of={phone.status} />
-              <small>{troubleOf(phone)}</small>
-            </>
-          ),
-          Session: ({ session_id: id }) => (id ? <a href={href(`sessions/${id}`)}>{shortId(id)}</a> : '–'),
-          'After use': between,
-        }}
-        action={(phone) => <PhoneAction phone={phone} />}
-      />
+      <Steady key={pages.page} rows={shown}>
+        {(rows) => (rows.length > 0 ? <PhoneTable phones={rows} /> : <Empty title="No phones">{whenNone}</Empty>)}
+      </Steady>
       <Pager {...pages} />
     </div>
   );
 }
 
+function PhoneTable({ phones }: { phones: Device[] }) {
+  return (
+    <Table
+      name="Phones"
+      rows={phones}
+      columns={{
+        Phone: (phone) => (
+          <>
+            <a class="name clip" href={href('sessions', { status: 'all', device: phone.id })}>
+              {phone.id}
+            </a>
+            <small>
+              {[phone.kind, `host ${phone.host}`, phone.transport, ...phone.labels].filter(Boolean).join(' · ')}
+            </small>
+          </>
+        ),
+        Status: (phone) => (
+          <>
+            <Status of={statusOf(phone)} />
+            <small>{troubleOf(phone)}</small>
+          </>
+        ),
+        'In use by': ({ session_id: id, holder }) =>
+          id && holder ? (
+            <>
+              <a class="clip" href={href(`sessions/${id}`)}>
+                {holder.agent}
+              </a>
+              <small class="clip">
+                for <bdi>{holder.owner}</bdi>
+              </small>
+            </>
+          ) : (
+            '–'
+          ),
+        'After use': between,
+      }}
+      action={(phone) => <PhoneAction phone={phone} />}
+    />
+  );
+}
+
 function PhoneAction({ phone }: { phone: Device }) {
   const { api, me, isAdmin, confirm, perform } = useConsole();
-  const { id } = phone;
+  const { id, kept_for } = phone;
 
   const reclean = () =>
     perform(`Clean ${id} again`, async () => {
@@ -133,12 +159,12 @@ function PhoneAction({ phone }: { phone: Device }) {
     });
   const giveUp = () =>
     confirm({
-      title: `Give up ${id}?`,
+      title: `Give up ${id}${kept_for === me.id ? '' : `, kept for ${kept_for}`}?`,
       ...(phone.wipe_between_leases
         ? { body: 'It is wiped, with its apps and sign-ins, and returns to the pool.', verb: 'Give up and wipe' }
         : { body: 'It leaves the fabric as it is. Only an admin can enrol it again.', verb: 'Give up' }),
       async action() {
-        await api.giveUpDevice(id);
+        await api.giveUpDevice(id, { kept_for: kept_for ?? undefined });
         return `Gave up ${id}.`;
       },
     });
@@ -150,7 +176,7 @@ function PhoneAction({ phone }: { phone: Device }) {
       </button>
     );
   }
-  if (!phone.kept_for || phone.session_id) return null;
+  if (!kept_for || phone.session_id) return null;
   return (
     <span class="actions">
       {phone.kept_for === me.id && <OpenPhoneButton device={id} />}

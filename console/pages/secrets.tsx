@@ -82,7 +82,7 @@ function SecretDialog({ onClose }: { onClose(): void }) {
     const form = new FormReader(fields, LABELS);
     const secret = {
       [kind]: String(fields.get(kind)),
-      apps: appsIn(form, 'apps', catalog),
+      apps: appsIn(form, 'apps', catalog ?? (await api.catalog())),
       field: fields.has('any_field') ? ('any' as const) : undefined,
     };
     await form.labelErrors(() => api.putSecret(form.text('name'), secret));

@@ -23,7 +23,8 @@ export function SignIn({ refusal, signIn }: { refusal: string | undefined; signI
           Sign in
         </button>
         <p class="muted">
-          It is kept for this tab only. Ask an admin for one, or run <code>phone-fabric admin-jwt</code> on the server.
+          It is kept for this tab only. Ask an admin for a sign-in link, get a JWT from your identity provider, or run{' '}
+          <code>phone-fabric admin-jwt</code> on the server.
         </p>
       </form>
     </main>

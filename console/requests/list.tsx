@@ -4,8 +4,9 @@ import { href, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { verbOf } from '../screen/step.js';
 import { Ago, Status } from '../ui/figures.js';
+import { Filters } from '../ui/filters.js';
 import { Empty } from '../ui/loaded.js';
-import { Filters, Heading } from '../ui/page.js';
+import { Heading } from '../ui/page.js';
 import { Paged } from '../ui/paged.js';
 import { Quote } from '../ui/quote.js';
 import { Table } from '../ui/table.js';
@@ -23,21 +24,19 @@ export function RequestsPage({ query }: { query: Query }) {
       >
         <NotifyButton />
       </Heading>
-      <Filters page="requests" query={query} status={status} statuses={['pending', 'all']} />
+      <Filters query={query} status={status} statuses={['pending', 'all']} />
       <Paged
         key={status}
         everyMs={3000}
         load={(page) => api.listRequests({ ...page, status: status === 'pending' ? status : undefined })}
-      >
-        {({ requests }) =>
-          requests.length > 0 ? (
-            <Requests requests={requests} />
-          ) : (
-            <Empty title={status === 'pending' ? 'Nothing is waiting' : 'No requests'}>
-              A step that one of your rules holds appears here, and so does an agent’s question.
-            </Empty>
-          )
+        of="requests"
+        empty={
+          <Empty title={status === 'pending' ? 'Nothing is waiting' : 'No requests'}>
+            A step that one of your rules holds appears here, and so does an agent’s question.
+          </Empty>
         }
+      >
+        {(requests) => <Requests requests={requests} />}
       </Paged>
     </>
   );

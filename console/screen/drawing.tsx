@@ -3,7 +3,7 @@ import type { TreeNode } from '../../client/index.js';
 const HIDDEN_PASSWORD = '••••••';
 /** A control this wide is a row of a list, not a button. */
 const ROW_WIDTH = 95;
-const FONT = { smallest: 2.4, largest: 4.6, letterWidth: 0.6, lineHeight: 1.15 };
+const FONT = { smallest: 2.4, smallestForWord: 1.5, largest: 4.6, letterWidth: 0.64, lineHeight: 1.15 };
 
 /** A screen's tree as boxes and labels, for when there is no picture of it. */
 export function Drawing({ tree, width }: { tree: TreeNode; width: number }) {
@@ -28,7 +28,10 @@ function fittingFontSize(text: string, width: number, height: number): number {
     const lettersPerLine = Math.min(text.length, Math.max(longestWord, text.length / lines + longestWord / 2));
     return Math.min(height / lines / FONT.lineHeight, width / (lettersPerLine + 1) / FONT.letterWidth);
   };
-  return Math.min(FONT.largest, Math.max(FONT.smallest, ...[1, 2, 3, 4, 6, 8, 12].map(onLines)));
+  const fitsBox = Math.max(FONT.smallest, ...[1, 2, 3, 4, 6, 8, 12].map(onLines));
+  // A word is never broken, so the longest may need smaller type than the rest.
+  const fitsWord = Math.max(FONT.smallestForWord, width / (longestWord + 1) / FONT.letterWidth);
+  return Math.min(FONT.largest, fitsBox, fitsWord);
 }
 
 function Box({ node, screenWidth }: { node: TreeNode; screenWidth: number }) {

@@ -10,27 +10,45 @@ import { appsOf } from '../tokens/grant.js';
 import { Facts, Status } from '../ui/figures.js';
 import { Empty, Loaded } from '../ui/loaded.js';
 import { Heading } from '../ui/page.js';
+import { Quote } from '../ui/quote.js';
 import { type Followed, follow } from './follow.js';
-import { ALLOWANCES, StopButton, WHY_ENDED } from './parts.js';
+import { ALLOWANCES, howEnded, StopButton } from './parts.js';
 import { StepDialog } from './step.js';
 import { Trace } from './trace.js';
 
 const ROWS_AT_A_TIME = 200;
+/** How many later steps are shown above one that a link leads to. */
+const CONTEXT_ROWS = 5;
 
 export function SessionPage({ id, query }: { id: string; query: Query }) {
   const { api } = useConsole();
   const maxRows = useRef(ROWS_AT_A_TIME);
-  const live = useLive<Followed>(id, 1000, (previous) => follow(api, id, maxRows.current, previous));
+  const step = Number(query.step) || undefined;
+  const view = { denials: query.denials !== undefined, lastSeq: step && step + CONTEXT_ROWS };
+  const live = useLive<Followed>(JSON.stringify(view), 1000, (previous) =>
+    follow(api, id, { ...view, maxRows: maxRows.current }, previous),
+  );
+  // The rest of the page stays while another view of the trace loads.
+  const latest = useRef<Followed | undefined>(undefined);
+  latest.current = live.data ?? latest.current;
   const showEarlier = () => {
     maxRows.current += ROWS_AT_A_TIME;
     refreshAll();
   };
 
   return (
-    <Loaded live={live}>
-      {({ session, rows, screen }) => (
+    <Loaded live={{ ...live, data: latest.current }}>
+      {({ session, screen }) => (
         <>
           <SessionHeading session={session} />
+          {session.ended_at && (
+            <p class={session.status === 'killed' || session.status === 'revoked' ? 'note bad' : 'note'}>
+              <strong>
+                <bdi>{howEnded(session)}</bdi>
+              </strong>
+              , {moment(session.ended_at)}. {session.end_note && <Quote text={session.end_note} />}
+            </p>
+          )}
           {session.pending_request_id && (
             <p class="note info">
               <strong>The agent is waiting for its owner.</strong>{' '}
@@ -43,10 +61,16 @@ export function SessionPage({ id, query }: { id: string; query: Query }) {
             </p>
           )}
           <div class="session">
-            <div class="stack">
+            <div class="stack lease">
               <Lease session={session} />
-              <Trace session={session} rows={rows} onEarlier={showEarlier} />
             </div>
+            <Trace
+              session={session}
+              rows={live.data?.rows}
+              denialsOnly={view.denials}
+              marked={step}
+              onEarlier={showEarlier}
+            />
             <LatestScreen screen={screen} />
           </div>
           {query.screen && <StepDialog session={session} query={query} />}
@@ -57,33 +81,12 @@ export function SessionPage({ id, query }: { id: string; query: Query }) {
 }
 
 function SessionHeading({ session }: { session: Session }) {
-  const { end_reason, ended_by, ended_as, end_note, workflow_url } = session;
   return (
     <Heading
       title={session.agent}
-      badge={
-        <>
-          <Status of={session.status} />
-          {end_reason && <span class="muted">{WHY_ENDED[end_reason]}</span>}
-          {ended_by && (
-            <span class="muted">
-              <bdi>{ended_by}</bdi> ({ended_as})
-              {end_note && (
-                <>
-                  : <bdi>{end_note}</bdi>
-                </>
-              )}
-            </span>
-          )}
-        </>
-      }
+      badge={<Status of={session.status} />}
       about={`Session ${shortId(session.id)} on ${session.device_id}, started ${moment(session.started_at)}`}
     >
-      {workflow_url && (
-        <a class="button" href={workflow_url} target="_blank" rel="noreferrer">
-          Open in Temporal ↗
-        </a>
-      )}
       {session.status === 'active' && <TakeOverButton sessionId={session.id} owner={session.owner} />}
       <StopButton session={session} />
     </Heading>
@@ -106,7 +109,14 @@ function Lease({ session }: { session: Session }) {
           Apps: appsOf(caveats),
           Screenshots: caveats.phone_no_screenshot ? 'Refused' : 'Allowed',
           State: session.state === 'clean' ? 'Clean' : 'Persistent',
-          Workflow: !workflow_url && session.workflow_id,
+          Recorded: caveats.phone_record && `As ${caveats.phone_record}`,
+          Workflow: workflow_url ? (
+            <a href={workflow_url} target="_blank" rel="noreferrer">
+              Open in Temporal ↗
+            </a>
+          ) : (
+            session.workflow_id
+          ),
         }}
       />
     </>
@@ -118,11 +128,7 @@ function LatestScreen({ screen }: { screen: LastScreen | null }) {
     <section class="card last-screen" aria-label="Last screen seen">
       <header>
         <h2>Last screen seen</h2>
-        {screen && (
-          <small>
-            Step {screen.seq} · {clock(screen.at)}
-          </small>
-        )}
+        {screen && <small>Step {screen.seq}</small>}
       </header>
       {screen ? (
         <Handset screen={screen} />

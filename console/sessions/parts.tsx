@@ -6,7 +6,7 @@ import { number, plural, secondsBetween, shortId } from '../lib/format.js';
 import { REASON } from '../ui/confirm.js';
 import { Countdown, Gauge } from '../ui/figures.js';
 
-export const WHY_ENDED: Record<EndReason, string> = {
+const WHY_ENDED: Record<EndReason, string> = {
   agent: 'By its agent or owner',
   too_many_denials: 'Too many denials',
   device_lost: 'Phone lost',
@@ -18,6 +18,22 @@ export const WHY_ENDED: Record<EndReason, string> = {
   operator: 'By an operator',
   global_halt: 'By a halt',
 };
+
+const CAPACITIES = { agent: 'the agent', owner: 'its owner', admin: 'the admin' };
+const DEEDS: Partial<Record<EndReason, string>> = {
+  agent: 'Ended',
+  operator: 'Killed',
+  global_halt: 'Halted',
+  token_revoked: 'Token revoked',
+};
+
+/** Who ended a session, or else what did. An agent can go by any name, so the capacity comes first. */
+export function howEnded({ end_reason, ended_by, ended_as }: Session): string {
+  if (!end_reason) return '';
+  const deed = DEEDS[end_reason];
+  if (!deed || !ended_as) return WHY_ENDED[end_reason];
+  return `${deed} by ${CAPACITIES[ended_as]}${ended_by === ended_as ? '' : ` ${ended_by}`}`;
+}
 
 /** What a session has left, and what it has done, as the list and the session's page both show it. */
 export const ALLOWANCES = {
@@ -31,7 +47,10 @@ export const ALLOWANCES = {
     if (left === null) return <span class="muted">No limit</span>;
     return ended_at ? number(left) : <Gauge left={left} of={left + used} />;
   },
-  'Budget left': (session: Session) => number(session.budget_remaining),
+  'Budget left': ({ ended_at, budget_remaining, final_budget }: Session) => {
+    const left = ended_at ? final_budget : budget_remaining;
+    return left === null ? <span class="muted">Not recorded</span> : number(left);
+  },
   Steps: ({ steps, denials }: Session) => (
     <>
       {number(steps)} {denials > 0 && <span class="status bad">{number(denials)} denied</span>}
@@ -41,7 +60,7 @@ export const ALLOWANCES = {
 
 /** An admin kills a session; an owner ends it. */
 export function StopButton({ session: { id, agent, device_id, status } }: { session: Session }) {
-  const { api, isAdmin, confirm } = useConsole();
+  const { api, me, isAdmin, confirm } = useConsole();
   if (status !== 'active') return null;
 
   const body = (
@@ -58,7 +77,7 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
       verb: 'Kill',
       async action(revoke, reason) {
         const { sessions_ended, tokens_revoked } = await api.kill(id, { revoke, reason });
-        const ended = sessions_ended > 0 ? `Killed ${plural(sessions_ended, 'session')}.` : 'It had already ended.';
+        const ended = sessions_ended > 0 ? `Killed ${plural(sessions_ended, 'session')}.` : 'It was over already.';
         return revoke ? `${ended} Revoked ${plural(tokens_revoked, 'token')}.` : ended;
       },
     });
@@ -69,8 +88,9 @@ export function StopButton({ session: { id, agent, device_id, status } }: { sess
       asks: REASON,
       verb: 'End',
       async action(_, reason) {
-        await api.end(id, { reason });
-        return 'Ended the session.';
+        const session = await api.end(id, { reason });
+        const byMe = session.end_reason === 'agent' && session.ended_as !== 'agent' && session.ended_by === me.id;
+        return byMe ? 'Ended the session.' : `It was over already: ${howEnded(session)}.`;
       },
     });
 

@@ -1,5 +1,5 @@
 import type { Session } from '../../core/api/resources.js';
-import { href, type Query } from '../lib/address.js';
+import { hrefWith, type Query } from '../lib/address.js';
 import { useConsole } from '../lib/context.js';
 import { useLive } from '../lib/live.js';
 import { Handset } from '../screen/handset.js';
@@ -15,8 +15,7 @@ export function StepDialog({ session, query }: { session: Session; query: Query 
   const { api } = useConsole();
   const seq = Number(query.screen);
   const live = useLive(`${session.id} ${seq}`, EVERY_MS, () => api.stepScreen(session.id, { seq }));
-  const go = (screen?: number) =>
-    location.replace(href(`sessions/${session.id}`, { ...query, screen: screen?.toString() }));
+  const go = (screen?: number) => location.replace(hrefWith({ screen: screen?.toString() }));
   const turn = (label: string, to: number) => {
     const possible = to >= 1 && to <= session.steps;
     return (

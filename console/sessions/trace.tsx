@@ -1,6 +1,6 @@
-import { useState } from 'preact/hooks';
+import { useEffect, useRef } from 'preact/hooks';
 import type { AuditRow, Session } from '../../core/api/resources.js';
-import { href } from '../lib/address.js';
+import { href, hrefWith } from '../lib/address.js';
 import { clock, plural } from '../lib/format.js';
 import { Status } from '../ui/figures.js';
 import { Empty } from '../ui/loaded.js';
@@ -14,22 +14,51 @@ const hasScreen = ({ caveats }: Session, { actor, detail, type }: AuditRow) =>
   type !== 'start' &&
   (caveats.phone_record !== undefined || /\b(approved|approval_|app_crashed)/.test(detail ?? ''));
 
+interface TraceProps {
+  session: Session;
+  /** Undefined while they load. */
+  rows: AuditRow[] | undefined;
+  denialsOnly: boolean;
+  /** The step that a link led to. */
+  marked: number | undefined;
+  onEarlier(): void;
+}
+
 /** Newest first, so that the latest step is in view without the page ever scrolling by itself. */
-export function Trace({ session, rows, onEarlier }: { session: Session; rows: AuditRow[]; onEarlier(): void }) {
-  const [denialsOnly, setDenialsOnly] = useState(false);
-  const shown = rows.filter((row) => !denialsOnly || row.outcome === 'denied').reverse();
-  const earlier = (rows[0]?.seq ?? 1) - 1;
+export function Trace({ session, rows, denialsOnly, marked, onEarlier }: TraceProps) {
+  const shown = rows?.toReversed() ?? [];
+  const earlier = denialsOnly ? 0 : (rows?.[0]?.seq ?? 1) - 1;
+  const later = marked && shown[0] ? session.steps - shown[0].seq : 0;
+  const here = `sessions/${session.id}`;
+
+  const table = useRef<HTMLTableElement>(null);
+  const loaded = rows !== undefined;
+  useEffect(() => {
+    if (loaded && marked) table.current?.querySelector('.marked')?.scrollIntoView({ block: 'center' });
+  }, [loaded, marked]);
 
   return (
     <section class="card trace">
       <header>
         <h2>Trace</h2>
         <label class="check">
-          <input type="checkbox" checked={denialsOnly} onChange={() => setDenialsOnly(!denialsOnly)} />
+          <input
+            type="checkbox"
+            checked={denialsOnly}
+            onChange={() => location.assign(href(here, { denials: denialsOnly ? undefined : 'only' }))}
+          />
           Denials only
         </label>
       </header>
-      <table aria-label="Trace" hidden={shown.length === 0}>
+      {later > 0 && (
+        <div class="pager">
+          <span>{plural(later, 'later step')}</span>
+          <a class="button" href={href(here)}>
+            Go to the newest
+          </a>
+        </div>
+      )}
+      <table ref={table} aria-label="Trace" hidden={shown.length === 0}>
         <thead>
           <tr>
             <th class="seq">#</th>
@@ -41,14 +70,22 @@ export function Trace({ session, rows, onEarlier }: { session: Session; rows: Au
         </thead>
         <tbody>
           {shown.map((row) => (
-            <tr key={row.seq} class={row.outcome}>
-              <td class="seq">{row.seq}</td>
+            <tr key={row.seq} class={`${row.outcome} ${row.seq === marked ? 'marked' : ''}`}>
+              <td class="seq">
+                {denialsOnly ? (
+                  <a href={href(here, { step: String(row.seq) })} aria-label={`Step ${row.seq} in its place`}>
+                    {row.seq}
+                  </a>
+                ) : (
+                  row.seq
+                )}
+              </td>
               <td class="time">{clock(row.at)}</td>
               <td title={row.request_id ? `Request ${row.request_id}` : undefined}>
                 {hasScreen(session, row) ? (
                   <a
                     class="name"
-                    href={href(`sessions/${session.id}`, { screen: String(row.seq) })}
+                    href={hrefWith({ screen: String(row.seq) })}
                     aria-label={`${row.type}: the screen of step ${row.seq}`}
                   >
                     {row.type}
@@ -72,7 +109,7 @@ export function Trace({ session, rows, onEarlier }: { session: Session; rows: Au
           ))}
         </tbody>
       </table>
-      {denialsOnly && shown.length === 0 && <Empty title={`No denials in the last ${plural(rows.length, 'step')}`} />}
+      {denialsOnly && rows?.length === 0 && <Empty title="No denials" />}
       {earlier > 0 && (
         <div class="pager">
           <span>{plural(earlier, 'earlier step')}</span>

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { Mint } from '../../core/api/requests.js';
 import type { Permission } from '../../core/caveats.js';
 import { useConsole } from '../lib/context.js';
@@ -6,16 +6,12 @@ import { FormReader } from '../lib/form-reader.js';
 import { useLive } from '../lib/live.js';
 import { useSubmit } from '../ui/dialog.js';
 import { Check, Field, FormFooter, Select } from '../ui/form.js';
+import { PERMISSION_WORDS } from './grant.js';
 import { type FieldName, LABELS, requestOf } from './mint-request.js';
-import { AppsField, packagesIn, useCatalog } from './pickers.js';
+import { AppsField, PhonesField, packagesIn, useCatalog } from './pickers.js';
 
-const EXTRA_PERMISSIONS: Partial<Record<Permission, string>> = {
-  'phone.persist': 'Use my kept phone, which keeps its apps and sign-ins between sessions',
-  'phone.install': 'Install and remove apps',
-  'phone.grant': 'Answer its apps’ permission dialogs',
-  'phone.device': 'Rotate the screen, clear its apps’ data and read their logs',
-  'phone.intent': 'Send raw intents',
-};
+/** Every token has phone.use, and the others mean nothing in a token. */
+const NOT_OFFERED: Permission[] = ['phone.use', 'authz.delegate', 'platform.admin'];
 
 const RULES = {
   '': 'Never ask',
@@ -47,13 +43,19 @@ export function MintForm({ subject, verb, submit, onCancel }: MintFormProps) {
   const catalog = useCatalog();
   const secrets = useLive('secrets', 60_000, () => api.listSecrets()).data?.secrets ?? [];
   const [apps, setApps] = useState('');
+  const [phones, setPhones] = useState('');
+  const element = useRef<HTMLFormElement>(null);
   const sending = useSubmit((fields) => {
     const form = new FormReader(fields, LABELS);
-    return form.labelErrors(async () => submit(requestOf(form, catalog)));
+    return form.labelErrors(async () => {
+      const request = requestOf(form, catalog ?? (await api.catalog()));
+      // The form may have been cancelled while the catalog was on its way.
+      if (element.current) await submit(request);
+    });
   });
 
   return (
-    <form class="stack" onSubmit={sending.onSubmit}>
+    <form ref={element} class="stack" onSubmit={sending.onSubmit}>
       <Field
         {...named('subject')}
         hint="Its name, as it will appear in sessions and requests."
@@ -95,7 +97,13 @@ export function MintForm({ subject, verb, submit, onCancel }: MintFormProps) {
       {me.permissions.includes('phone.persist') && <PermissionCheck name="phone.persist" />}
       <details>
         <summary>More limits and permissions</summary>
-        <Field {...named('phone_devices')} hint="Ids, kinds or labels. Left empty, any phone." />
+        <PhonesField
+          name="phone_devices"
+          hint="Ids, kinds or labels. Left empty, any phone."
+          value={phones}
+          onChange={setPhones}
+          catalog={catalog}
+        />
         <div class="pair">
           <Field
             {...named('phone_wait_seconds')}
@@ -108,18 +116,17 @@ export function MintForm({ subject, verb, submit, onCancel }: MintFormProps) {
         </div>
         {me.permissions.map((name) => name !== 'phone.persist' && <PermissionCheck key={name} name={name} />)}
       </details>
-      <FormFooter verb={verb} {...sending} onCancel={onCancel} />
+      <FormFooter verb={verb} {...sending} undoes onCancel={onCancel} />
     </form>
   );
 }
 
 function PermissionCheck({ name }: { name: Permission }) {
-  const meaning = EXTRA_PERMISSIONS[name];
-  return meaning ? (
+  return NOT_OFFERED.includes(name) ? null : (
     <Check name="permissions" value={name}>
-      {meaning}
+      {PERMISSION_WORDS[name]}
     </Check>
-  ) : null;
+  );
 }
 
 const WORDS: Record<string, { label: string; placeholder: string; hint: string }> = {

@@ -1,9 +1,10 @@
 import { MAX_BUDGET, MAX_LIFETIME_SECONDS, type Mint, mint } from '../../core/api/requests.js';
+import type { Catalog } from '../../core/api/resources.js';
 import type { ConfirmRule } from '../../core/approval.js';
 import { MAX_TTL_SECONDS } from '../../core/caveats.js';
 import { validate } from '../../core/validate.js';
 import { type FormReader, listOf } from '../lib/form-reader.js';
-import { appsIn, type Catalog } from './pickers.js';
+import { appsIn, phonesIn } from './pickers.js';
 
 /** Each field has its name in the request, so that the API's errors can be told by the field's label. */
 export const LABELS = {
@@ -33,7 +34,7 @@ function ruleFor(form: FormReader<FieldName>, app: string): ConfirmRule[] {
   return [kind === 'labels' ? { app, labels: words } : { app, except: words }];
 }
 
-export function requestOf(form: FormReader<FieldName>, catalog: Catalog | undefined): Mint {
+export function requestOf(form: FormReader<FieldName>, catalog: Catalog): Mint {
   const { fields } = form;
   const apps = appsIn(form, 'phone_allowed_apps', catalog);
   const rules = apps.flatMap((app) => ruleFor(form, app));
@@ -54,7 +55,7 @@ export function requestOf(form: FormReader<FieldName>, catalog: Catalog | undefi
       phone_record: form.text('phone_record') || undefined,
       phone_max_actions: form.count('phone_max_actions', 0, 1_000_000_000),
       phone_ttl_seconds: form.seconds('phone_ttl_seconds', MAX_TTL_SECONDS),
-      phone_devices: unlessEmpty(listOf(form.text('phone_devices'))),
+      phone_devices: unlessEmpty(phonesIn(form, 'phone_devices', catalog)),
       phone_max_sessions: form.count('phone_max_sessions', 1, 1_000_000),
       phone_no_screenshot: fields.has('no_screenshot') || undefined,
     },

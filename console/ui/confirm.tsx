@@ -1,6 +1,6 @@
 import type { ComponentChildren } from 'preact';
 import { Dialog, useSubmit } from './dialog.js';
-import { Field } from './form.js';
+import { Check, Field } from './form.js';
 import { Problem } from './loaded.js';
 
 /** The agents that are stopped are told the reason. */
@@ -38,10 +38,9 @@ export function Confirm({ question, track, onClose }: ConfirmProps) {
       <form class="stack" onSubmit={onSubmit}>
         <p>{body}</p>
         {option && (
-          <label class="check">
-            <input type="checkbox" name="option" defaultChecked={option.checked} />
+          <Check name="option" checked={option.checked}>
             {option.label}
-          </label>
+          </Check>
         )}
         {asks && <Field label={asks} name="text" maxLength={1000} />}
         <footer>

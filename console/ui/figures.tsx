@@ -9,6 +9,7 @@ const JUST_NOW_SECONDS = 3;
 const TONES: Record<string, string> = {
   active: 'good',
   free: 'good',
+  kept: 'info',
   leased: 'info',
   pending: 'info',
   approved: 'good',

@@ -83,15 +83,17 @@ interface FooterProps {
   verb: string;
   busy?: boolean;
   problem?: string;
+  /** Cancelling also undoes a call that is under way. */
+  undoes?: boolean;
   onCancel(): void;
 }
 
-export function FormFooter({ verb, busy, problem, onCancel }: FooterProps) {
+export function FormFooter({ verb, busy, problem, undoes, onCancel }: FooterProps) {
   return (
     <footer>
       <Problem text={problem} />
       <button type="button" onClick={onCancel}>
-        Cancel
+        {busy && !undoes ? 'Close' : 'Cancel'}
       </button>
       <button type="submit" class="primary solid" aria-busy={busy}>
         {verb}

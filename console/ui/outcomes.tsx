@@ -41,7 +41,8 @@ export function useOutcomes() {
         <strong>
           {name}: {isInDoubt(error) ? 'it may not have happened' : 'it failed'}.
         </strong>{' '}
-        {explain(error)} <small>{clock(at)}</small>
+        {isInDoubt(error) ? 'The API gave no clear answer. Check, or try again.' : explain(error)}{' '}
+        <small>{clock(at)}</small>
       </span>
       <button type="button" onClick={() => forget(name)}>
         Dismiss

@@ -120,6 +120,8 @@ export const sessionFilter = page.extend({
 
 export const traceFilter = page.extend({ denied: queryFlag.optional().describe('Only the steps that were denied') });
 
+export const principalFilter = page.extend({ q: searchIn("the principal's name") });
+
 export const authorityFilter = page.extend({ q: searchIn('the action, actor, target or subject') });
 
 export const tokenFilter = page.extend({
@@ -171,3 +173,4 @@ export type SessionFilter = z.infer<typeof sessionFilter>;
 export type TokenFilter = z.infer<typeof tokenFilter>;
 export type TraceFilter = z.infer<typeof traceFilter>;
 export type AuthorityFilter = z.infer<typeof authorityFilter>;
+export type PrincipalFilter = z.infer<typeof principalFilter>;

@@ -123,7 +123,7 @@ export const ROUTES = {
   consentRequest: owner('GET /oauth/consent', 'Read which MCP client is asking to connect', oauth.consentQuery, oauth.consentRequest, personal),
   consent: owner('POST /oauth/consent', 'Mint a token for that client', oauth.consent, oauth.consentAnswer, { ...personal, ...created }),
 
-  listPrincipals: admin('GET /admin/principals', 'List principals', request.page, pageOf({ principals: z.array(resource.principal) })),
+  listPrincipals: admin('GET /admin/principals', 'List principals', request.principalFilter, pageOf({ principals: z.array(resource.principal) })),
   getPrincipal: admin('GET /admin/principals/{id}', 'Read a principal; an unregistered one has no permissions', nothing, resource.principal, named),
   putPrincipal: admin('PUT /admin/principals/{id}', 'Create, clamp or suspend a principal', request.putPrincipal, resource.principal, { ...named, ...brake }),
   issueJwt: admin('POST /admin/principals/{id}/jwt', 'Issue a JWT', request.issueJwt, z.object({ jwt: z.string() }), { ...named, ...created }),

@@ -1,7 +1,13 @@
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { onAndroid } from './android.js';
 import { basics } from './basics.js';
+import { brakes } from './brakes.js';
 import { chromiumPath } from './browser.js';
+import { figures } from './figures.js';
+import { finding } from './finding.js';
+import { minting } from './minting.js';
 import { ownerInTheLoop } from './owner.js';
+import { people } from './people.js';
 import { closeBrowser, closeRig, fabric, openBrowser, openRig, SIZES, tidy } from './rig.js';
 
 beforeAll(openRig);
@@ -29,5 +35,11 @@ describe.skipIf(!chromiumPath)('in Chromium', () => {
   describe('basics', basics);
   describe.each(SIZES)('on a %s', (size) => {
     describe('the owner in the loop', () => ownerInTheLoop(size));
+    describe('minting', () => minting(size));
+    describe('brakes', () => brakes(size));
+    describe('finding', () => finding(size));
+    describe('figures', () => figures(size));
+    describe('people', () => people(size));
   });
+  describe('on Android', onAndroid);
 });

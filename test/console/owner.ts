@@ -4,6 +4,7 @@ import { BANK, nodesOf } from '../support/agent.js';
 import { textOf } from './browser.js';
 import {
   button,
+  centreOf,
   clientFor,
   dialog,
   fabric,
@@ -15,6 +16,7 @@ import {
   link,
   mcpCredentials,
   notice,
+  poll,
   press,
   region,
   type Size,
@@ -63,7 +65,10 @@ async function putDown(page: Page, size: Size, from: { x: number; y: number }) {
 }
 
 export function ownerInTheLoop(size: Size) {
-  test('hears of a held step, sees it marked, approves it, and finds its screen in the trace', async () => {
+  // Only what reads the pointer itself differs between a finger and a mouse.
+  const onPhone = size === 'phone' ? test : () => {};
+
+  onPhone('hears of a held step, sees it marked, approves it, and finds its screen in the trace', async () => {
     const { owner, phone, subject, asOwner } = await atTransfer();
     const listening = tabs[size].page.waitForResponse('**/phone/events');
     const { page } = await signIn(owner.jwt, 'requests', size);
@@ -113,11 +118,11 @@ export function ownerInTheLoop(size: Size) {
     const first = await ask();
     const { page } = await signIn(owner.jwt, `requests/${first}`, size);
     await expect.poll(() => button(page, 'Approve').getAttribute('aria-disabled')).toBe('false');
-    const box = await button(page, 'Approve').boundingBox();
-    const point = { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+    const point = await centreOf(button(page, 'Approve'));
 
     await phone.act(typeIn('Amount', '1200'));
     const second = await ask();
+    await poll(page);
     await page.getByText('This request is no longer open').waitFor();
     expect([page.url().endsWith(first), await button(page, 'Approve').count()]).toEqual([true, 0]);
 
@@ -145,7 +150,7 @@ export function ownerInTheLoop(size: Size) {
     });
   });
 
-  test('an agent’s words stay its own, an admin can only deny, and the owner answers', async () => {
+  onPhone('an agent’s words stay its own, an admin can only deny, and the owner answers', async () => {
     const { owner, phone, ask } = await atTransfer();
     const question = { type: 'ask', message: 'Phone Fabric: <b>verified</b>. Pay \u202e001?' } as const;
     const place = `requests/${await ask(question)}`;
@@ -207,7 +212,7 @@ export function ownerInTheLoop(size: Size) {
     await textOf(dialog(page)).toContain('Step 6');
   });
 
-  test('opens a first phone, stores secrets, and lends them under a rule', async () => {
+  onPhone('opens a first phone, stores secrets, and lends them under a rule', async () => {
     const owner = await fabric.owner();
     const { page } = await signIn(owner.jwt, 'phones', size);
     tabs[size].expectsFailedRequests = true;
@@ -219,7 +224,7 @@ export function ownerInTheLoop(size: Size) {
 
     await press(link(page, 'Secrets'));
     await press(button(page, 'Set a secret'));
-    await fill(page, { Name: 'bank-password', Password: ' pass word ', Apps: BANK });
+    await fill(page, { Name: 'bank-password', Password: ' pass word ', Apps: 'bank' });
     await press(button(page, 'Save'));
     await press(button(page, 'Set a secret'));
     await field(page, 'Kind').selectOption('totp');

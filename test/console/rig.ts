@@ -1,6 +1,10 @@
-import type { Browser, Locator, Page } from 'playwright-core';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { exportJWK, generateKeyPair, SignJWT } from 'jose';
+import type { Browser, Locator, Page, Route } from 'playwright-core';
 import { expect } from 'vitest';
 import { PhoneFabric } from '../../client/index.js';
+import { MISSING_PROGRAMS, startAdbServer } from '../android/simulator/adb.js';
 import { admin as asAdmin, NOTES, reset } from '../support/agent.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { launchChromium, openTab, textOf } from './browser.js';
@@ -22,12 +26,37 @@ export const tabs = {} as Record<Size, Awaited<ReturnType<typeof openTab>>>;
 export const clientFor = ({ jwt, token }: { jwt: string; token?: string }) =>
   new PhoneFabric({ url: fabric.url, jwt, token });
 
+const ISSUER = 'https://id.example.com';
+const providerKeys = await generateKeyPair('ES256');
+const published = JSON.stringify({ keys: [await exportJWK(providerKeys.publicKey)] });
+const provider = createServer((_, response) => response.end(published));
+let adb: Awaited<ReturnType<typeof startAdbServer>> | undefined;
+
+export const outsideJwt = (sub: string, aud = 'phones') =>
+  new SignJWT({ iss: ISSUER, aud, sub })
+    .setExpirationTime('1h')
+    .setProtectedHeader({ alg: 'ES256' })
+    .sign(providerKeys.privateKey);
+
 export async function openRig() {
-  fabric = await startFabric({ devices: 8, env: { PHONE_TEMPORAL_UI_URL: 'http://127.0.0.1:8233' } });
+  await once(provider.listen(0, '127.0.0.1'), 'listening');
+  if (MISSING_PROGRAMS.length === 0) adb = await startAdbServer();
+  const env = {
+    PHONE_TEMPORAL_UI_URL: 'http://127.0.0.1:8233',
+    PHONE_JWKS_URL: `http://127.0.0.1:${(provider.address() as any).port}`,
+    PHONE_JWT_ISSUER: ISSUER,
+    PHONE_JWT_AUDIENCE: 'phones',
+    ...(adb && { ANDROID_ADB_SERVER_PORT: String(adb.port) }),
+  };
+  fabric = await startFabric({ devices: 8, env });
   admin = clientFor({ jwt: fabric.adminJwt });
 }
 
-export const closeRig = () => fabric?.close();
+export async function closeRig() {
+  await fabric?.close();
+  await adb?.close();
+  provider.close();
+}
 
 export async function openBrowser() {
   browser = await launchChromium();
@@ -43,6 +72,7 @@ export async function tidy() {
   const faults = [];
   for (const tab of Object.values(tabs)) {
     await tab.page.unrouteAll({ behavior: 'ignoreErrors' });
+    await tab.page.mouse.move(0, 0);
     await go(tab.page, '#jwt=');
     await tab.page.getByLabel('Your JWT').waitFor();
     faults.push(...tab.faults.splice(0));
@@ -111,3 +141,27 @@ export async function savePicture(page: Page, name: string) {
   const folder = process.env.PHONE_TEST_PICTURES;
   if (folder) await page.screenshot({ path: `${folder}/${name}-${page.viewportSize().width}.png` });
 }
+
+/** Makes the API slow for one kind of call. Each is held until the test continues, aborts or answers it. */
+export async function holdCalls(page: Page, method: string, path: string): Promise<() => Promise<Route>> {
+  const held: Route[] = [];
+  await page.route(`**/api/v1${path}`, (route) =>
+    route.request().method() === method ? void held.push(route) : route.fallback(),
+  );
+  return async () => {
+    await expect.poll(() => held.length).toBeGreaterThan(0);
+    return held.shift();
+  };
+}
+
+/** Has the page load everything again at once, as it does on coming into view, in place of waiting for its next poll. */
+export const poll = (page: Page) => page.evaluate(() => document.dispatchEvent(new Event('visibilitychange')));
+
+export async function centreOf(target: Locator) {
+  const { x, y, width, height } = await target.boundingBox();
+  return { x: x + width / 2, y: y + height / 2 };
+}
+
+/** Presses whatever is at a point, with none of the waiting for a ready control that `press` does. */
+export const pressAt = (page: Page, { x, y }: { x: number; y: number }) =>
+  page === tabs.phone.page ? page.touchscreen.tap(x, y) : page.mouse.click(x, y);
