@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { hideText } from '../../activities/devices/android/device-report.js';
 import { cleaningChecks } from '../../activities/devices/android/diagnosis.js';
 import { runChecks } from '../../activities/devices/checks.js';
 import { runConformance } from '../../activities/devices/conformance.js';
@@ -20,6 +21,13 @@ async function doctor(env: Record<string, string>, ...args: string[]) {
 }
 
 describe('doctor', () => {
+  it("keeps a screen's text out of its report, in either kind of quotes", () => {
+    const xml = `<hierarchy><node text='Pay "Pat"\nclass="Sam"' content-desc="Pat's" window-title="Pat" checked="true"/></hierarchy>`;
+    expect(hideText(xml)).toBe(
+      '<hierarchy><node text="hidden" content-desc="hidden" window-title="hidden" checked="true"/></hierarchy>',
+    );
+  });
+
   it('passes with no fabric and no adb, unless a phone is named', async () => {
     const bare = { PATH: '', ANDROID_HOME: '', ANDROID_SDK_ROOT: '' };
     const [alone, named] = await Promise.all([doctor(bare), doctor(bare, '--device', 'emulator-5554')]);

@@ -25,7 +25,7 @@ const SYSTEM_WINDOW = /^(STATUS_BAR|NAVIGATION_BAR(_PANEL)?|NOTIFICATION_SHADE|2
 const PLAIN_VALUE = /^(?:true|false|\[-?\d+,-?\d+\]\[-?\d+,-?\d+\])?$/;
 const TEXT_ATTRIBUTE = /text|desc|hint$|error|title|tooltip|extras/;
 const STRUCTURE =
-  /^(?:class|package|version|encoding|standalone|rotation|width|height|index|drawing-order|window-\w+)$/;
+  /^(?:class|package|version|encoding|standalone|rotation|width|height|index|drawing-order|window-(index|type|layer))$/;
 
 /** An app may title a window with what it shows, and the window manager repeats a title in many places. */
 function hideTitles(windowList: string): (text: string) => string {
@@ -40,9 +40,10 @@ function hideTitles(windowList: string): (text: string) => string {
   return (text) => (titles.length > 0 ? text.replace(anyTitle, HIDDEN) : text);
 }
 
-function hideText(xml: string): string {
+export function hideText(xml: string): string {
   const hierarchy = xml.slice(xml.indexOf('<hierarchy'), xml.lastIndexOf('>') + 1);
-  return hierarchy.replace(/([\w:-]+)="([^"]*)"/g, (whole, name: string, value: string) => {
+  // Android puts a value in single quotes when it holds a double one.
+  return hierarchy.replace(/([\w:-]+)=(["'])(.*?)\2/gs, (whole, name: string, _quote, value: string) => {
     if (name === 'resource-id') return /^([\w.]+:id\/\w+)?$/.test(value) ? whole : `${name}="${HIDDEN}"`;
     const mayBeText = TEXT_ATTRIBUTE.test(name) && !name.startsWith('showing');
     const isSafe = STRUCTURE.test(name) || value === '' || (!mayBeText && PLAIN_VALUE.test(value));
