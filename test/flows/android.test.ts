@@ -3,9 +3,10 @@ import { enrol } from '../android/pool.js';
 import { describeAndroid } from '../android/rig.js';
 import type { SimulatedPhone } from '../android/simulator/index.js';
 import { BANK, COUNTER, NOTES, phonesAreFree, refusal } from '../support/agent.js';
+import { buildApk } from '../support/apk.js';
 import { runCli } from '../support/cli.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
-import { envOf, lease, scratchFolder, testerCases } from './on-any-phone.js';
+import { envOf, lease, SAMPLE, scratchFolder, testerCases } from './on-any-phone.js';
 
 describeAndroid('testing an app on an Android phone', (rig) => {
   let fabric: Fabric;
@@ -39,6 +40,25 @@ describeAndroid('testing an app on an Android phone', (rig) => {
       'android.permission.READ_SMS',
       'android.permission.CAMERA',
     ]);
+  });
+
+  it('does not commit a split APK whose parts arrived after the deadline', async () => {
+    const { sim, phone, user } = await rig.phone('shell');
+    const parts = [buildApk(SAMPLE), buildApk(SAMPLE, { split: 'config.en' })];
+    let opened = 0;
+    async function* open(part = 0) {
+      opened++;
+      yield parts[part] as Buffer;
+    }
+    const apk = {
+      package: SAMPLE,
+      sizeBytes: Buffer.concat(parts).length,
+      partSizes: parts.map((it) => it.length),
+      open,
+    };
+    const fence = { ...user.fence(), lapsed: () => opened === parts.length };
+    await expect(phone.perform({ type: 'install', apk }, fence)).rejects.toMatchObject({ code: 'unavailable' });
+    expect([opened, sim.packages.has(SAMPLE)]).toEqual([2, false]);
   });
 
   it('reads the screen once for each command that looks at it', async () => {

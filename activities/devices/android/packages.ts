@@ -121,7 +121,7 @@ export async function install(phone: ConnectedPhone, apk: Apk, fence: Fence): Pr
   };
   requireLive(fence);
   const printed = apk.partSizes
-    ? await installParts(phone, apk, apk.partSizes, INSTALL_TIMEOUT_MS)
+    ? await installParts(phone, apk, fence, INSTALL_TIMEOUT_MS)
     : await streamInstall(phone, { package: name, sizeBytes: apk.sizeBytes, open }, INSTALL_TIMEOUT_MS);
   if (!/^Success/m.test(printed)) {
     throw new FabricError('install_failed', `Android refused ${name} (${failureCodeIn(printed)}). Check the APK.`);
