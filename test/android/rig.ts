@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
+import { SERVER_APK_PATH, TEST_APK_PATH } from 'appium-uiautomator2-server';
 import { pino } from 'pino';
 import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { AdbServer } from '../../activities/devices/android/adb-server.js';
@@ -50,9 +51,11 @@ export function windowSaying(text: string, window: Omit<SimWindow, 'title'> & { 
   };
 }
 
+const SERVER_APKS = { [SERVER]: SERVER_APK_PATH, [`${SERVER}.test`]: TEST_APK_PATH };
+
 export const shippedHash = (name: string) =>
   createHash('sha256')
-    .update(readFileSync(packagePath(`dist/android-helpers/${name}.apk`)))
+    .update(readFileSync(SERVER_APKS[name] ?? packagePath(`dist/android-helpers/${name}.apk`)))
     .digest('hex');
 
 /** Only `shell` has to be asked for: the driver chooses the others by itself. */
@@ -90,7 +93,7 @@ class Rig {
     const sim = await this.simulate({ root: transport === 'uiautomator2' ? 'su' : 'none', ...options });
     const apps = { shell: [], helper: [SNAPSHOT_HELPER, KEYBOARD_HELPER], uiautomator2: [SERVER, `${SERVER}.test`] };
     for (const name of apps[transport]) {
-      sim.packages.set(name, installedAt(name, transport === 'helper' ? shippedHash(name) : ''));
+      sim.packages.set(name, installedAt(name, shippedHash(name)));
     }
     return sim;
   }

@@ -5,9 +5,9 @@ import { pino } from 'pino';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { createAndroidPhones } from '../../activities/devices/android/index.js';
 import { PhoneUser } from '../support/phone-user.js';
-import { COUNTER, describeAndroid, NOTES, TRANSPORTS, untilOnline } from './rig.js';
+import { COUNTER, describeAndroid, NOTES, shippedHash, TRANSPORTS, untilOnline } from './rig.js';
 import { freePort } from './simulator/adb.js';
-import { SERVER } from './simulator/state.js';
+import { installedAt, SERVER } from './simulator/state.js';
 
 const reasonWith = (words: string) => expect.stringContaining(words);
 
@@ -65,6 +65,18 @@ describeAndroid('connecting to an Android phone', (rig) => {
     sim.quirks.noOwnerMatch = true;
     expect(await phone.probe()).toMatchObject({ transport: 'helper' });
     expect(sim.resident.status).toBe('stopped');
+  });
+
+  it('never starts a server that was replaced, and installs the shipped one again', async () => {
+    const { sim, phone, user } = await rig.phone('uiautomator2');
+    const runner = `${SERVER}.test`;
+    sim.packages.set(runner, installedAt(runner, 'another'));
+    sim.resident.stop();
+    await expect(phone.read()).rejects.toThrow('removed or replaced');
+    expect(sim.resident.starts).toBe(1);
+    await untilOnline(phone);
+    expect(sim.packages.get(runner)?.sha256).toBe(shippedHash(runner));
+    expect(await user.texts()).toContain('Notes');
   });
 
   it('lets a second worker share the server, and start it again when the first has gone', async () => {

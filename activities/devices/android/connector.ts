@@ -118,9 +118,10 @@ export class Connector {
     };
   }
 
-  private async recheck({ isFirewalled, helpers }: Transport): Promise<void> {
+  private async recheck({ isFirewalled, helpers, server }: Transport): Promise<void> {
     await this.recognise();
     if (isFirewalled && !(await keepClosed(this.adb))) await this.disconnect();
+    if (server?.wasReplaced) await this.disconnect();
     if (this.awaitsInstall || helpers?.snapshot.wasReplaced) this.forgetTransport();
   }
 }

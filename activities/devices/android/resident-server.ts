@@ -30,6 +30,8 @@ const errorCodeOf = ({ value, status }: Reply) => (value as { error?: string } |
 
 /** Appium's server on the phone. Any worker may find it running, share its session, or start it again. */
 export class ResidentServer implements TreeSource {
+  /** Set once a start has found the installed files gone or changed. */
+  wasReplaced = false;
   private readonly http: ResidentHttp;
   private sessionId?: string;
   private blindReads = 0;

@@ -1,14 +1,15 @@
-import { SERVER_APK_PATH, TEST_APK_PATH, version } from 'appium-uiautomator2-server';
+import { SERVER_APK_PATH, TEST_APK_PATH } from 'appium-uiautomator2-server';
 import { FabricError, messageOf } from '../../../core/errors.js';
 import type { AndroidEnrolment, TransportName } from '../phone.js';
 import { type AdbConnection, deviceError } from './adb-connection.js';
-import { type ConnectedPhone, forUser } from './connected-phone.js';
+import type { ConnectedPhone } from './connected-phone.js';
 import { SERVER_PACKAGE, TEST_PACKAGE } from './fabric-packages.js';
 import { closePorts, confirmClosed } from './firewall.js';
 import { findHelpers, type InstalledHelpers } from './helper-apks.js';
 import { ResidentServer, STOP_SERVER } from './resident-server.js';
 import { type Script, sh } from './script.js';
 import { SnapshotHelper } from './snapshot-helper.js';
+import { verifyApk } from './verify-apk.js';
 
 /** `existing` changes nothing on the phone: it uses a resident server that is running, or helpers that are installed. */
 export type TransportChoice = AndroidEnrolment['transport'] | 'existing';
@@ -31,12 +32,24 @@ export interface Installer {
 
 const CLOSED = "the server's ports are closed to apps and to the network";
 
+async function isServerIntact(phone: ConnectedPhone): Promise<boolean> {
+  return Boolean(
+    (await verifyApk(phone, SERVER_PACKAGE, SERVER_APK_PATH)) && (await verifyApk(phone, TEST_PACKAGE, TEST_APK_PATH)),
+  );
+}
+
+/** Installing over the server stops it, so checking before each start is enough. */
+function residentServer(phone: ConnectedPhone, beforeStart: () => Promise<void>): ResidentServer {
+  const server: ResidentServer = new ResidentServer(phone.adb, async () => {
+    server.wasReplaced = !(await isServerIntact(phone));
+    if (server.wasReplaced) throw deviceError('The automation server was removed or replaced. Try again shortly.');
+    await beforeStart();
+  });
+  return server;
+}
+
 async function installServer(phone: ConnectedPhone, install: Installer): Promise<void> {
-  const [server, test] = await phone.adb.ask([
-    sh`dumpsys package ${SERVER_PACKAGE} | grep -F versionName=`,
-    sh`pm path ${forUser(phone)} ${TEST_PACKAGE}`,
-  ]);
-  if (server.text.trim() === `versionName=${version}` && test.status === 0) return;
+  if (await isServerIntact(phone)) return;
   // Another version may be signed with another key.
   await phone.adb.ask([sh`pm uninstall ${SERVER_PACKAGE}`, sh`pm uninstall ${TEST_PACKAGE}`]);
   await install.server(SERVER_APK_PATH);
@@ -68,7 +81,7 @@ async function withoutServer(phone: ConnectedPhone, install: Installer | null, r
 async function safeServer(phone: ConnectedPhone, install: Installer): Promise<Transport | string> {
   const open = await closePorts(phone.adb);
   if (open) return open;
-  const server = new ResidentServer(phone.adb, async () => {
+  const server = residentServer(phone, async () => {
     // A restart of the phone empties its firewall.
     const reopened = await closePorts(phone.adb);
     if (reopened) throw deviceError(`The automation server was not started, since ${reopened}. Try again shortly.`);
@@ -113,7 +126,7 @@ export async function chooseTransport(
     case 'helper':
       return withoutServer(phone, install, 'the helpers were chosen at enrolment');
     case 'uiautomator2': {
-      const server = new ResidentServer(phone.adb, async () => void (await closePorts(phone.adb)));
+      const server = residentServer(phone, async () => void (await closePorts(phone.adb)));
       const open = await runServer(phone, server, install, await closePorts(phone.adb));
       const ports = open ? `the server's ports are OPEN to apps and to the network, since ${open}` : CLOSED;
       return { name: 'uiautomator2', reason: `chosen at enrolment; ${ports}`, server, isFirewalled: !open };

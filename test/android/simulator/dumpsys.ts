@@ -1,4 +1,3 @@
-import { version } from 'appium-uiautomator2-server';
 import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
 import { helperHasField } from './helpers.js';
 import { idOf, type PhoneState, SERVER, type SimWindow } from './state.js';
@@ -153,7 +152,6 @@ const SERVICES: Record<string, (phone: PhoneState) => string[]> = {
       '    Account {name=sam@example.org, type=com.osp.app.signin}',
     ]),
   ],
-  [`package ${SERVER}`]: ({ packages }) => (packages.has(SERVER) ? [`    versionName=${version}`] : []),
   [`deviceidle whitelist +${SERVER}`]: () => [`Added: ${SERVER}`],
 };
 
