@@ -1,4 +1,4 @@
-import { Document, isSeq, type Node, stringify } from 'yaml';
+import { Document, isScalar, isSeq, type Node, Scalar, stringify } from 'yaml';
 import type { Action, ActionOf, Target } from '../actions.js';
 import type { AuditRow, RecordedStep } from '../api/resources.js';
 import { keyNamed } from '../keys.js';
@@ -11,6 +11,7 @@ import { afterSlash } from './match.js';
 import { escapePattern } from './pattern.js';
 import type { FlowSelector } from './selector.js';
 import { variableFor } from './variables.js';
+import { isRecord } from './yaml.js';
 
 /** Turns a recorded session into a Maestro flow. */
 
@@ -78,16 +79,17 @@ function waitFor(selector: object, visible: boolean, timeout = 0): FlowCommand {
   return { extendedWaitUntil: { [visible ? 'visible' : 'notVisible']: simplest(selector), timeout } };
 }
 
+/** An index counts only the nodes that match the rest of its selector, so it must be applied before the check is. */
+const alsoMatching = (selector: FlowSelector, check: FlowSelector): FlowSelector =>
+  selector.index === undefined ? { ...selector, ...check } : { ...check, childOf: selector };
+
 function assertion({ target, equals, matches, checked, enabled, visible, timeout }: ActionOf<'assert'>, step: Step) {
   if (visible !== undefined) return waitFor(soughtBy(target, step), visible, timeout);
   if (equals === '') throw new Inexpressible('a selector cannot ask for empty text');
   const text = equals === undefined ? matches : escapePattern(equals);
   const selector = step.kept.flow?.selector ?? soughtBy(target, step);
-  return waitFor(
-    { ...selector, ...(text ? { text } : checked === undefined ? { enabled } : { checked }) },
-    true,
-    timeout,
-  );
+  const check = text ? { text } : checked === undefined ? { enabled } : { checked };
+  return waitFor(alsoMatching(selector, check), true, timeout);
 }
 
 class Exporter {
@@ -118,7 +120,7 @@ class Exporter {
     return [
       ...(kept.flow?.focused ? [] : [{ tapOn: touched(kept) }]),
       ...(replace ? ['eraseText'] : []),
-      ...(text === '' ? [] : [{ inputText: variable ? `\${${variable}}` : escapePlaceholders(text ?? '') }]),
+      ...(text === '' ? [] : [{ inputText: variable ? new Scalar(`\${${variable}}`) : text }]),
       ...(submit ? [{ pressKey: 'Enter' }] : []),
     ];
   }
@@ -147,7 +149,9 @@ class Exporter {
       case 'set':
         if (typeof action.value !== 'boolean') throw new Inexpressible('flows cannot set a slider');
         if (kept.flow?.checked !== action.value) return [{ tapOn: touched(kept) }];
-        return kept.flow.selector ? [{ assertVisible: { ...kept.flow.selector, checked: action.value } }] : [];
+        return kept.flow.selector
+          ? [{ assertVisible: alsoMatching(kept.flow.selector, { checked: action.value }) }]
+          : [];
       case 'type':
         return this.typing(action, step);
       case 'swipe': {
@@ -192,10 +196,10 @@ class Exporter {
       case 'assert':
         return [assertion(action, step)];
       case 'open_url':
-        return [{ openLink: escapePlaceholders(action.url) }];
+        return [{ openLink: action.url }];
       case 'intent':
         if (action.action.endsWith('.MAIN') && action.package) return [this.launch(action.package, action.extras)];
-        if (action.action.endsWith('.VIEW') && action.data) return [{ openLink: escapePlaceholders(action.data) }];
+        if (action.action.endsWith('.VIEW') && action.data) return [{ openLink: action.data }];
         throw new Inexpressible('flows send no intents');
       case 'install':
         throw new Inexpressible(`flows install nothing. Give the APK of ${row.target} with --apk`);
@@ -203,6 +207,14 @@ class Exporter {
         throw new Inexpressible('flows have no such command');
     }
   }
+}
+
+/** Maestro runs `${…}` as JavaScript, and an agent chose these texts. Only a Scalar, which the exporter made, is spared. */
+function asPlainText(value: unknown): unknown {
+  if (typeof value === 'string') return escapePlaceholders(value);
+  if (Array.isArray(value)) return value.map(asPlainText);
+  if (!isRecord(value) || isScalar(value)) return value;
+  return Object.fromEntries(Object.entries(value).map((entry) => entry.map(asPlainText)));
 }
 
 /** A step that led outside the allowlist was denied too: the fabric backed out of where it led. */
@@ -222,7 +234,7 @@ export function exportFlow(recorded: KeptStep[]) {
       if (detail?.startsWith('app_crashed')) throw new Inexpressible('the app crashed');
       if (!succeeded(step) || CHANGE_NOTHING.includes(type)) continue;
       for (const command of exporter.commandsFor(step)) {
-        const node = document.createNode(command) as Node;
+        const node = document.createNode(asPlainText(command)) as Node;
         node.commentBefore = notes.map((note) => ` ${note}`).join('\n') || undefined;
         items.push(node);
         notes = [];
