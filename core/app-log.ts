@@ -5,6 +5,8 @@ import { type Hidden, hasHeldHiddenText, maskSecrets } from './hidden-fields.js'
 export const MAX_LOG_LINES = 500;
 const MAX_LOG_LENGTH = 50_000;
 const WITHHELD = '[withheld]';
+// An app chooses any other tag, and may put the text there.
+const CRASH_TAGS = ['AndroidRuntime', 'System.err', 'DEBUG', 'libc'];
 const WHOLE_LINE = /^(\s*at [\w$.<>-]+\([\w$. :-]*\)|\s*\.\.\. \d+ more|Process: [\w.:]+, PID: \d+)$/;
 const LINE_START = /^(FATAL EXCEPTION|ANR in [\w.]+|(Caused by: )?[a-z][\w$.]*\.[\w$]*(Exception|Error))(?=:|$)/;
 
@@ -34,7 +36,8 @@ export function maskLog(hidden: Hidden, app: string, text: string): string {
 export function formatLog(hidden: Hidden, app: string, lines: LogLine[]): string {
   const shown = lines.slice(-MAX_LOG_LINES).map(({ atMs, level, tag, message }) => {
     const time = new Date(atMs).toISOString().slice(11, 23);
-    return `${time} ${level} ${maskSecrets(hidden, tag)}: ${maskLog(hidden, app, message)}`;
+    const shownTag = CRASH_TAGS.includes(tag) ? tag : maskLog(hidden, app, tag);
+    return `${time} ${level} ${shownTag}: ${maskLog(hidden, app, message)}`;
   });
   let length = 0;
   const tooOld = shown.findLastIndex((line) => {

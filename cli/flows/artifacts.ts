@@ -18,7 +18,10 @@ export const fileNameFor = (name: string) => name.replace(/[^\p{L}\p{M}\p{N}_.-]
 
 /** The files of one flow. Nothing is written outside its folder, whatever path the flow names. */
 export class Artifacts {
-  constructor(readonly folder: string) {}
+  constructor(
+    readonly folder: string,
+    readonly mask: (text: string) => string,
+  ) {}
 
   /** An earlier run's failure must not be taken for this one's. */
   async forgetFailure(): Promise<void> {
@@ -50,8 +53,8 @@ export class Artifacts {
         )
       : 'No app had been launched.';
     const evidence = {
-      screen: seen ? `App ${seen.package}\n${seen.tree}` : `The screen was not read: ${look}`,
-      log: crash?.log ? `${log}\n\nThe crash:\n${crash.log}` : log,
+      screen: this.mask(seen ? `App ${seen.package}\n${seen.tree}` : `The screen was not read: ${look}`),
+      log: this.mask(crash?.log ? `${log}\n\nThe crash:\n${crash.log}` : log),
     };
     await this.write('screen.txt', `${evidence.screen}\n`);
     await this.write('log.txt', `${evidence.log}\n`);

@@ -9,6 +9,8 @@ import { type Element, selectorIn } from '../../core/flows/commands.js';
 export const LOOKUP_MS = 17_000;
 const OPTIONAL_LOOKUP_MS = 7000;
 const PAUSE_MS = 250;
+// Maestro looks for this long before it takes an element to be absent, so that one which an input brings up is seen.
+const TIME_TO_APPEAR_MS = 500;
 
 /** The element may still be on its way, or another app may be about to leave the front. */
 const NOT_YET: ErrorCode[] = ['SelectorNotFound', 'AssertionFailed', 'element_covered', 'not_editable'];
@@ -45,6 +47,7 @@ export class FlowPhone {
   /** Throws AssertionFailed unless the element comes, or goes, in time. */
   async expect(element: Element, visible: boolean, timeoutMs: number): Promise<ActResult> {
     const endsAtMs = performance.now() + timeoutMs;
+    if (!visible) await this.pause(Math.max(0, this.lastInputAtMs + TIME_TO_APPEAR_MS - performance.now()));
     for (let timeout = 0; ; ) {
       try {
         return await this.act({ type: 'assert', target: targetOf(element), visible, timeout });

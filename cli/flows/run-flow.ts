@@ -1,13 +1,14 @@
 import { FabricError, messageOf } from '../../core/errors.js';
 import { COMMANDS, type Condition, describeIssue, type FieldsOf, MAX_REPEATS } from '../../core/flows/commands.js';
 import { expressionsIn, interpolate, isTrue, type Value, type Variables } from '../../core/flows/expressions.js';
-import type { Command, Flow } from '../../core/flows/parse.js';
+import { type Command, type Flow, isConditionField } from '../../core/flows/parse.js';
 import { isRecord } from '../../core/flows/yaml.js';
 import { isNotYet } from './flow-phone.js';
 import { type CommandContext, FlowFailure, HANDLERS, type PlainCommand } from './handlers.js';
 
 const MAX_COMMANDS_RUN = 10_000;
 const MAX_RETRIES = 3;
+const CRASH_LINE = /^\S+ (E AndroidRuntime: FATAL EXCEPTION|F libc: )/m;
 
 export interface StepReport {
   command: Command;
@@ -48,7 +49,7 @@ export interface RunOptions extends Omit<CommandContext, 'appId' | 'maestro'> {
 }
 
 function filledIn(value: unknown, variables: Variables, field = ''): unknown {
-  if (typeof value === 'string') return interpolate(value, variables, { mayBeUnset: /^(true|condition)$/.test(field) });
+  if (typeof value === 'string') return interpolate(value, variables, { mayBeUnset: isConditionField(field) });
   if (Array.isArray(value)) return value.map((item) => filledIn(item, variables));
   if (!isRecord(value)) return value;
   // An env is filled in when its flow begins, one line after another.
@@ -91,12 +92,23 @@ export class FlowRun {
     for (const commands of [[...flow.onStart, ...flow.commands], flow.onComplete]) {
       try {
         for (const command of commands) await this.runCommand(command, variables, depth);
+        if (depth === 0 && commands !== flow.onComplete) await this.requireNoCrash(commands.at(-1));
       } catch (error) {
         if (!(error instanceof CommandError)) throw error;
         if (errors.push(error) === 1) await onFailure?.(error);
       }
     }
     if (errors[0]) throw errors[0];
+  }
+
+  /** Android often shows no dialog for a crash, so one that comes between two commands is only in the log. */
+  private async requireNoCrash(last: Command | undefined): Promise<void> {
+    const { device, permissions } = this.options;
+    if (!last || !this.lastApp || !permissions.includes('phone.device')) return;
+    // Some apps have no log of their own, such as those that share Android's user id.
+    const read = await device.act({ type: 'logs', package: this.lastApp }).catch(() => undefined);
+    if (!CRASH_LINE.test(read?.log ?? '')) return;
+    throw new CommandError(last, new FlowFailure(`${this.lastApp} crashed during the flow. See its log.`));
   }
 
   private async runCommand(command: Command, variables: Variables, depth: number): Promise<void> {

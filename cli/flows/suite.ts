@@ -4,6 +4,7 @@ import type { Permission, PhoneFabric } from '../../client/index.js';
 import { Phone } from '../../client/phone.js';
 import { messageOf } from '../../core/errors.js';
 import type { Command } from '../../core/flows/parse.js';
+import { variableMask } from '../../core/flows/variables.js';
 import { Artifacts, type Evidence, fileNameFor } from './artifacts.js';
 import { type FlowFile, stemOf } from './find-flows.js';
 import { FlowPhone } from './flow-phone.js';
@@ -81,8 +82,9 @@ async function runOn(
     if (!(error instanceof CommandError) || signal.aborted) throw error;
     const step = `${error.command.file}:${error.command.line}: ${describeCommand(error.command)}`;
     result.status = error.isAboutApp ? 'failed' : 'error';
-    result.failure = { step, message: error.message, ...evidence, artifacts: files.folder };
-    await files.write('failure.txt', [step, error.message, `Session ${phone.id}`, '', ...result.steps, ''].join('\n'));
+    const message = files.mask(error.message);
+    result.failure = { step, message, ...evidence, artifacts: files.folder };
+    await files.write('failure.txt', [step, message, `Session ${phone.id}`, '', ...result.steps, ''].join('\n'));
   }
 }
 
@@ -112,11 +114,12 @@ async function runOne(flowFile: FlowFile, files: Artifacts, options: SuiteOption
 /** Runs each flow in a clean session of its own. The results are in the flows' order. */
 export function runSuite(flows: FlowFile[], options: SuiteOptions): Promise<FlowResult[]> {
   const taken = new Set<string>();
+  const mask = variableMask(options.variables);
   return pLimit(options.parallel).map(flows, (flow) => {
     const stem = fileNameFor(stemOf(flow.file));
     let folder = stem;
     for (let count = 2; taken.has(folder.toLowerCase()); count++) folder = `${stem}-${count}`;
     taken.add(folder.toLowerCase());
-    return runOne(flow, new Artifacts(join(options.artifacts, folder)), options);
+    return runOne(flow, new Artifacts(join(options.artifacts, folder), mask), options);
   });
 }

@@ -56,7 +56,9 @@ function expressionOf(node: AnyNode): Expression {
     case 'MemberExpression': {
       const [object, key] = [expressionOf(node.object), keyOf(node.property, node.computed)];
       return (variables) => {
-        const [holder, name] = [Object(object(variables)), scalar(key(variables))];
+        const [value, name] = [object(variables), scalar(key(variables))];
+        if (value === undefined || value === null) throw new Error(`${name} is read from a value that is not set.`);
+        const holder = Object(value);
         return Object.hasOwn(holder, name) ? holder[name] : undefined;
       };
     }
@@ -120,6 +122,9 @@ export function interpolate(text: string, variables: Variables, { mayBeUnset = f
     return String(value);
   });
 }
+
+/** Any text counts as true, so a condition with an expression that is never worked out would always hold. */
+export const hasUnreadExpression = (condition: string) => condition.replace(PLACEHOLDER, '').includes('${');
 
 export function isTrue(text: string): boolean {
   return !/^(false|undefined|null|)$/i.test(text.trim()) && Number(text) !== 0;

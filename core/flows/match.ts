@@ -1,5 +1,5 @@
 import { areaOf, heightOf, widthOf } from '../screen/geometry.js';
-import { closest, type PlacedNode } from '../screen/placed-nodes.js';
+import { isWithin, type PlacedNode } from '../screen/placed-nodes.js';
 import type { ScreenIndex } from '../screen/screen-index.js';
 import { wholeTextMatchers } from './pattern.js';
 import type { FlowSelector } from './selector.js';
@@ -7,6 +7,7 @@ import type { FlowSelector } from './selector.js';
 /** Finds nodes as Maestro does: among the phone's own nodes, and not the lines that an agent is shown. */
 
 type Test = (placed: PlacedNode) => boolean;
+type MatcherOf = ReturnType<typeof wholeTextMatchers>;
 
 const SIDES = [
   ['above', 'top', -1],
@@ -21,7 +22,10 @@ export function matchFlowSelector({ nodes }: ScreenIndex, selector: FlowSelector
   return select(onScreen, selector, wholeTextMatchers());
 }
 
-function select(nodes: PlacedNode[], selector: FlowSelector, matcherOf: ReturnType<typeof wholeTextMatchers>) {
+function select(all: PlacedNode[], selector: FlowSelector, matcherOf: MatcherOf): PlacedNode[] {
+  // The rest of the selector sees only the first node that `childOf` matches, and what is inside it.
+  const [parent] = selector.childOf ? select(all, selector.childOf, matcherOf) : [];
+  const nodes = selector.childOf ? all.filter((it) => parent && isWithin(it, parent)) : all;
   const find = (inner: FlowSelector): PlacedNode[] => select(nodes, inner, matcherOf);
   const tests = ownTests(selector, matcherOf);
   let found = nodes;
@@ -38,10 +42,6 @@ function select(nodes: PlacedNode[], selector: FlowSelector, matcherOf: ReturnTy
     if (!other) continue;
     const from = find(other).reduce((least, { rect }) => Math.min(least, sign * rect[edge]), Infinity);
     found = found.filter(({ rect }) => sign * rect[edge] > from);
-  }
-  if (selector.childOf) {
-    const parents = new Set(find(selector.childOf));
-    found = found.filter((it) => closest(it, (above) => parents.has(above)));
   }
   if (selector.containsChild) {
     const parents = new Set(find(selector.containsChild).map(({ parent }) => parent));
@@ -66,7 +66,7 @@ function ancestorsOf(nodes: PlacedNode[]): Set<PlacedNode> {
   return ancestors;
 }
 
-function ownTests(selector: FlowSelector, matcherOf: ReturnType<typeof wholeTextMatchers>): Test[] {
+function ownTests(selector: FlowSelector, matcherOf: MatcherOf): Test[] {
   const { text, id, enabled, width, height, tolerance = 0 } = selector;
   const tests: Test[] = [];
   if (text !== undefined) {

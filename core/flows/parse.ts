@@ -1,6 +1,13 @@
 import { messageOf } from '../errors.js';
 import { COMMANDS, type CommandName, describeIssue } from './commands.js';
-import { constantsIn, expressionsIn, hasPlaceholder, NeedsScript, type Value } from './expressions.js';
+import {
+  constantsIn,
+  expressionsIn,
+  hasPlaceholder,
+  hasUnreadExpression,
+  NeedsScript,
+  type Value,
+} from './expressions.js';
 import { compilePattern } from './pattern.js';
 import { isRecord, readYaml, YamlError, type YamlFile } from './yaml.js';
 
@@ -50,6 +57,8 @@ export interface Files {
 
 const flowOf = (commands: Command[]): Flow => ({ tags: [], env: {}, onStart: [], commands, onComplete: [] });
 
+export const isConditionField = (field: string) => field === 'true' || field === 'condition';
+
 /** Each text within a value, with the name of the field that holds it. */
 export function textsIn(value: unknown, field = ''): [field: string, text: string][] {
   if (typeof value === 'string') return [[field, value]];
@@ -76,6 +85,7 @@ function patternsIn(name: string, given: unknown): string[] {
 export class FlowParser {
   readonly problems: Problem[] = [];
   private readonly parsed = new Map<string, Flow>();
+  private readonly scripts = new Map<string, Promise<Record<string, Value>>>();
   private readonly open: string[] = [];
 
   constructor(private readonly files: Files) {}
@@ -161,7 +171,8 @@ export class FlowParser {
     const given = withoutNulls(hasBody && isRecord(value) ? own : isAction ? {} : (value ?? {}));
     const { when, file: path } = isRecord(given) ? given : { when: undefined, file: given };
     // What runs only on another platform may use anything.
-    if (isRecord(when) && /^(ios|web)$/i.test(String(when.platform))) return undefined;
+    const takesWhen = name === 'runFlow' || name === 'runScript';
+    if (takesWhen && isRecord(when) && /^(ios|web)$/i.test(String(when.platform))) return undefined;
     this.checkFields(place, name, given);
 
     const command: Command = { ...place, name, given, appId };
@@ -178,7 +189,8 @@ export class FlowParser {
 
   private async constantsOf(file: string, place: Place) {
     try {
-      return constantsIn(await this.files.read(file));
+      if (!this.scripts.has(file)) this.scripts.set(file, this.files.read(file).then(constantsIn));
+      return await this.scripts.get(file);
     } catch (error) {
       if (!(error instanceof NeedsScript)) return this.invalid(place, messageOf(error));
       return this.unsupported(place, 'runScript', 'The command runScript, for a file that holds more than constants,');
@@ -198,6 +210,11 @@ export class FlowParser {
       }
     }
     this.checkExpressions(place, given);
+    for (const [field, text] of textsIn(given, name === 'assertTrue' ? 'condition' : '')) {
+      if (isConditionField(field) && hasUnreadExpression(text)) {
+        this.invalid(place, 'This condition would always hold: its expression has a dollar sign, or is not closed.');
+      }
+    }
     for (const pattern of patternsIn(name, given)) {
       try {
         compilePattern(pattern);

@@ -57,6 +57,8 @@ function* candidatesFor(placed: PlacedNode, itself: boolean): Generator<[PlacedN
 export function stableSelector(screen: ScreenIndex, placed: PlacedNode, itself = false): FlowSelector | undefined {
   try {
     for (const [meant, { index, ...selector }] of candidatesFor(placed, itself)) {
+      // A label that several cards share would name whichever comes first.
+      if (selector.childOf && matchFlowSelector(screen, selector.childOf).length > 1) continue;
       const matches = matchFlowSelector(screen, selector);
       if (matches.length === 1 && matches[0] === meant) return selector;
       const position = index === undefined ? -1 : matches.toSorted(byPosition).indexOf(meant);

@@ -54,6 +54,8 @@ describe("Maestro's selectors", () => {
     ['read states', { text: 'Pay', enabled: true }, [0]],
     ['look above', { text: 'Buy', above: { text: 'Total.*' } }, [100]],
     ['look inside', { text: 'Buy', childOf: { containsChild: { text: 'Total.*' } } }, [200]],
+    ['look inside the first parent only', { text: 'Total.*', childOf: { id: 'card' } }, []],
+    ['look inside the parent that an index names', { text: 'Buy', childOf: { id: 'card', index: 1 } }, [200]],
     ['need every descendant', { id: 'card', containsDescendants: [{ text: 'Buy' }, { text: 'Tea.*' }] }, [100]],
   ])('%s', (_, selector, expected) => expect(tops(selector)).toEqual(expected));
 
@@ -104,6 +106,7 @@ describe("an app's log", () => {
       '\tat org.shop.Pin.parse(Pin.kt:9)',
       '[withheld]',
     ]);
+    expect(formatLog(emptied, APP, [{ atMs: 0, level: 'D', tag: 'pin 4821', message: '' }])).not.toContain('4821');
     expect(maskLog(emptied, 'org.other', crash)).toBe(crash);
   });
 

@@ -55,6 +55,7 @@ describe('testing an app on mock phones', () => {
       '- tapOn: New note\n- tapOn: Title\n- inputRandomText\n- eraseText\n- inputText: Teas\n- eraseText: 1\n- hideKeyboard\n- tapOn: {text: Save, point: "10%,50%"}\n- swipe: {direction: UP}\n- assertVisible: Tea',
     );
     flow('sign-in', BANK, `- tapOn: Password\n- inputText: \${BANK_PIN}\n- assertNotVisible: "4821"`);
+    flow('typo', NOTES, `- tapOn: New note\n- tapOn: Title\n- inputText: \${CODE}\n- assertNotVisible: \${CODE}`);
     const owner = await fabric.owner();
     await fabric.http('PUT', '/secrets/bank-pin', { ...owner, body: { value: '4821', apps: [BANK] } });
     const holder = await fabric.grant({ owner, permissions: TESTER, caveats: { phone_secrets: ['bank-pin'] } });
@@ -64,12 +65,18 @@ describe('testing an app on mock phones', () => {
     expect([unset.code, unset.stderr]).toEqual([1, expect.stringContaining('count.yaml:5: TIMES is not set')]);
     expect((await fabric.http('GET', '/phone/sessions', owner)).body.sessions).toEqual([]);
 
-    const { code, stdout, stderr } = await runCli([...args, '-e', 'TIMES=3'], envOf(fabric, holder));
+    const { code, stdout, stderr } = await runCli(
+      [...args, '-e', 'TIMES=3', '-e', 'CODE=open-sesame'],
+      envOf(fabric, holder),
+    );
     const { flows } = JSON.parse(stdout);
     expect(
       flows.map((it) => `${it.name} ${it.status}`),
       stderr,
-    ).toEqual(['count passed', 'crash failed', 'note passed', 'sign-in passed']);
+    ).toEqual(['count passed', 'crash failed', 'note passed', 'sign-in passed', 'typo failed']);
+    expect(flows[4].failure.screen).toContain(`\${CODE}`);
+    const saved = ['screen', 'failure'].map((name) => files.read(`out/typo/${name}.txt`));
+    expect([stdout, stderr, ...saved].join()).not.toContain('open-sesame');
     expect([code, new Set(flows.map((it) => it.device_id)).size]).toEqual([1, 2]);
     expect(flows[1].failure.log).toContain('divide by zero');
     expect(flows[1].steps.at(-1)).toBe('ok   launchApp');
@@ -119,7 +126,7 @@ describe('testing an app on mock phones', () => {
     );
     await session.act({ type: 'type', target: 'Password', text: 'x', submit: true });
     const { log } = (await session.act({ type: 'logs', package: BANK })).body;
-    expect(log).toMatch(/^(\S+ I MainActivity: \[withheld\]\n?){2}$/);
+    expect(log).toMatch(/^(\S+ I \[withheld\]: \[withheld\]\n?){2}$/);
   });
 
   it("needs phone.device, and the owner's approval in an app with a rule", async () => {
