@@ -119,7 +119,8 @@ export function enrolDevice(store: Store, actor: string, request: Enrol): Promis
        ON CONFLICT (id) DO UPDATE SET labels = $4, transport_choice = $5, wipe = $6 IS NULL, dedicated_to = $6,
          kept_for = $6, leaving = false, epoch = nextval('epochs'),
          notes = jsonb_strip_nulls(jsonb_build_object('suspended', devices.notes->'suspended',
-           'ownSettings', devices.notes->'ownSettings', 'ownKeyboard', devices.notes->'ownKeyboard'))
+           'ownSettings', devices.notes->'ownSettings', 'ownRotation', devices.notes->'ownRotation',
+           'ownKeyboard', devices.notes->'ownKeyboard'))
        WHERE devices.leaving AND devices.kind = 'android' RETURNING id`,
       [id, host, serial, labels, transport, dedicated_to],
     );

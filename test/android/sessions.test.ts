@@ -8,6 +8,7 @@ import { runCli, spawnCli } from '../support/cli.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 import { type Enrolled, enrol, watch } from './pool.js';
 import { BANK, COUNTER, choiceFor, describeAndroid, GALLERY, NOTES, PAIRS, SETTINGS } from './rig.js';
+import { SERVER } from './simulator/state.js';
 
 const SAMPLE = 'org.sample.shop';
 const SCREENS = process.env.PHONE_TEST_SCREENS;
@@ -220,6 +221,15 @@ describeAndroid('sessions on Android phones', (rig) => {
     expect(sim.ran('cmd package install')).toHaveLength(2);
     expect([[...sim.packages], sim.settings]).toEqual(asItWas);
     expect([sim.ran('pm clear'), [...sim.files.keys()], attached.services]).toEqual([[], ['/sdcard/photo.jpg'], []]);
+  });
+
+  it('takes its apps off a phone that is removed in the middle of a lease, and then forgets it', async () => {
+    const phone = await enrol(fabric, await rig.simulateFor('uiautomator2'));
+    await lease(phone, [NOTES], NOTES);
+    await admin(fabric, 'DELETE', `/phone/devices/${phone.id}`);
+    await expect.poll(() => fabric.db.query('SELECT FROM devices WHERE id = $1', [phone.id])).toHaveLength(0);
+    const { packages, suspended, resident } = phone.sim;
+    expect([packages.has(SERVER), suspended.size, resident.status]).toEqual([false, 0, 'stopped']);
   });
 
   it('tries the driver with `doctor`, but not on a phone that a session holds', async () => {

@@ -147,6 +147,8 @@ function checksFor(options: DeviceOptions, transport: TransportName, state: Andr
       ...conformanceChecks(phone, { app, fence: user.fence }),
       ...cleaningChecks(phone).map((check) => ({ ...check, onlyWarns: false })),
       { name: 'tap', run: tap },
+      // A read that the helper could not make falls to `shell` without an error, and shows only here.
+      { name: 'still on its transport', run: connect },
       { name: 'type', needs: 'tap', run: type },
       { name: 'hide keyboard', needs: 'tap', run: hideKeyboard },
       { name: 'install', skipBecause: apk ? undefined : 'no --apk was given', run: install },

@@ -18,7 +18,7 @@ export const TIMES = {
 
 export type Weight = keyof typeof TIMES.dump;
 
-const after = (args: string[], name: string) => args[args.indexOf(name) + 1];
+const after = (args: string[], name: string) => (args.includes(name) ? args[args.indexOf(name) + 1] : undefined);
 
 export function durationOf([name, verb = '', ...args]: string[], screens: Weight): number {
   if (name === 'sleep') return Number(verb) * 1000;
