@@ -36,12 +36,15 @@ export function viewsOf(xml: string): AndroidView[] {
     const children = elementsIn(element)
       .sort((a, b) => order(a) - order(b))
       .map((child) => toView(child, inWebPage || /WebView$/.test(attribs.class ?? '')));
-    // A web page stacks its boxes by a style sheet that no dump holds, so only its controls are compared.
+    // Web pages and Flutter stack their boxes by rules that no dump holds, so only their controls are compared.
+    const isAndroidView = !inWebPage && attribs['drawing-order'] !== '0';
     const consumes =
-      ['clickable', 'long-clickable', ...(inWebPage ? [] : ['scrollable'])].some((name) => attribs[name] === 'true') ||
-      /(EditText|SeekBar)$/.test(attribs.class ?? '');
+      ['clickable', 'long-clickable', ...(isAndroidView ? ['scrollable'] : [])].some(
+        (name) => attribs[name] === 'true',
+      ) || /(EditText|SeekBar)$/.test(attribs.class ?? '');
     const box = (attribs.bounds?.match(/-?\d+/g) ?? [0, 0, 0, 0]).map(Number) as Box;
-    if (consumes) return { box, consumes, children };
+    // No touch outside a scrolling box reaches what it holds.
+    if (consumes || attribs.scrollable === 'true') return { box, consumes, children };
     // A dump may give a wrapper no size, or less than what it holds.
     return { box: [-Infinity, -Infinity, Infinity, Infinity], children };
   };
