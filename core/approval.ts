@@ -58,14 +58,9 @@ const LARGEST_CONTROL_SHARE = 0.4;
 const isControl = (node: UiNode) => node.clickable || node.checkable || node.editable;
 
 /** The risk of a tap. Where the screen does not tell which control takes it, nothing is known. */
-export function tapRisk(
-  layout: Layout,
-  { node, control: reached }: { node: UiNode | null; control: object | null },
-): InputRisk {
-  if (!reached) return 'unknown';
-  const path = layout.windows.flatMap(({ root }) => (root && node ? pathTo(root, node) : []));
-  const control = path.findLast(isControl);
-  if (!control || /SeekBar|Slider|WebView/.test(control.className)) return 'unknown';
+export function tapRisk(layout: Layout, found: { control: { node: UiNode } | null }): InputRisk {
+  const control = found.control?.node;
+  if (!control || !isControl(control) || /SeekBar|Slider|WebView/.test(control.className)) return 'unknown';
   if (areaOf(control.bounds) > layout.width * layout.height * LARGEST_CONTROL_SHARE) return 'unknown';
   // A control inside it has a label of its own, which does not name this one.
   const ownText = textOf(control, (inner) => !isControl(inner)).join(' ');
@@ -80,15 +75,6 @@ export function scrollRisk(list: UiNode | null, { from, to }: { from: Point; to:
   if (!list?.scrollable || list.editable || /SeekBar|Slider/.test(list.className)) return 'unknown';
   const sideways = /Horizontal|ViewPager/.test(list.className) ? Math.abs(to.x - from.x) : 0;
   return Math.max(Math.abs(to.y - from.y), sideways) >= SHORTEST_SCROLL_PX ? 'safe' : 'unknown';
-}
-
-function pathTo(from: UiNode, node: UiNode): UiNode[] {
-  if (from === node) return [from];
-  for (const child of from.children) {
-    const path = pathTo(child, node);
-    if (path.length > 0) return [from, ...path];
-  }
-  return [];
 }
 
 function textOf(node: UiNode, enters: (inner: UiNode) => boolean): string[] {

@@ -2,7 +2,7 @@ import { BandIndex } from './band-index.js';
 import { addPart, type Element, hasLabel, isPlainText, rowOf } from './elements.js';
 import { areaOf, contains, heightOf, intersect, isLevel, widthOf } from './geometry.js';
 import type { Rect } from './model.js';
-import { closest, isLarge, isWithin, type PlacedNode } from './placed-nodes.js';
+import { branchOf, closest, isLarge, isWithin, type PlacedNode } from './placed-nodes.js';
 import { isToggle } from './roles.js';
 
 /** Pairs controls with the text that names them, by position, as a person's eye does. */
@@ -50,9 +50,8 @@ export class Neighbours {
 
 /** Whether the two belong to boxes that lie one over the other, such as a dialog and the page behind it. */
 function isOnAnotherLayer(a: PlacedNode, b: PlacedNode): boolean {
-  const branchOf = (from: PlacedNode, to: PlacedNode) => closest(from, (it) => !it.parent || isWithin(to, it.parent));
   const [first, second] = [branchOf(a, b), branchOf(b, a)];
-  if (!first?.content || !second?.content || (first === a && second === b)) return false;
+  if (!first.content || !second.content || (first === a && second === b)) return false;
   const shared = areaOf(intersect(first.content, second.content));
   return shared * 4 > Math.min(areaOf(first.content), areaOf(second.content));
 }

@@ -1,7 +1,7 @@
 import { BandIndex } from './band-index.js';
 import { areaOf, contains, cut, heightOf, holds, sameRect, widthOf, without } from './geometry.js';
 import type { Point } from './model.js';
-import { isControl, isLarge, isList, isWithin, type PlacedNode } from './placed-nodes.js';
+import { branchOf, isControl, isLarge, isList, isWithin, type PlacedNode } from './placed-nodes.js';
 
 /**
  * The one rule for what lies on top within a window. A child lies over its parent. Among siblings the drawing order
@@ -87,6 +87,11 @@ export function blocks(other: PlacedNode, target: PlacedNode): 'yes' | 'perhaps'
   // A blank twin laid exactly over a labelled control is how some apps make that control tappable.
   const isTwin = other.parent === target.parent && !other.holdsLabel && sameRect(other.rect, target.rect);
   return isLater && !(isTwin && target.holdsLabel && isControl(other) && !isLarge(other)) && 'yes';
+}
+
+/** Whether only the order of the tree puts one of two unrelated nodes over the other. */
+export function isOrderAssumed(a: PlacedNode, b: PlacedNode): boolean {
+  return orderOf(branchOf(a, b)) === orderOf(branchOf(b, a));
 }
 
 /** The node that a touch at this point goes to, among the nodes of one window. */

@@ -2,6 +2,7 @@ import type { PointTarget, Selector, Target } from '../actions.js';
 import { FabricError } from '../errors.js';
 import { matchFlowSelector } from '../flows/match.js';
 import { choose } from './choose.js';
+import { lineOf } from './elements.js';
 import type { PlacedNode } from './placed-nodes.js';
 import { findAgain, type RefTable } from './refs.js';
 import { isInSight, type ScreenIndex } from './screen-index.js';
@@ -41,7 +42,11 @@ export function isNamedInSight(screen: ScreenIndex, target: NamedTarget, refs: R
   if (ref === undefined) {
     const selector = selectorOf(screen, target);
     if (selector.match) return matchFlowSelector(screen, selector.match).some(isInSight);
-    return matchSelector({ nodes: screen.nodes.filter(isInSight) }, selector).length > (selector.nth ?? 0);
+    const best = matchSelector(screen, selector);
+    // A tap would go for the best match, so a looser one in sight does not stand in for a control that is covered.
+    const isSettled = best.some((match) => isInSight(match) || lineOf(match)?.actionable);
+    const matches = isSettled ? best : matchSelector({ nodes: screen.nodes.filter(isInSight) }, selector);
+    return matches.filter(isInSight).length > (selector.nth ?? 0);
   }
   const identity = identityOf(ref, refs);
   const element = identity && findAgain(screen, identity);

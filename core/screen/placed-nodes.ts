@@ -146,6 +146,11 @@ export function closest(from: PlacedNode | null, test: (placed: PlacedNode) => u
   return current;
 }
 
+/** The ancestor of `from`, or itself, that is a child of the nearest node that also holds `other`. */
+export function branchOf(from: PlacedNode, other: PlacedNode): PlacedNode {
+  return closest(from, (it) => !it.parent || isWithin(other, it.parent)) ?? from;
+}
+
 export function subtree(placed: PlacedNode, found: PlacedNode[] = []): PlacedNode[] {
   found.push(placed);
   for (const child of placed.children) subtree(child, found);

@@ -1,6 +1,6 @@
 import { type Element, isPlainText, labelsOf } from './elements.js';
 import { isLarge, isList, type PlacedNode } from './placed-nodes.js';
-import { looseText, type Prompt, promptsOf, STATE_WORDS } from './prompts.js';
+import { type Prompt, promptsOf, STATE_WORDS, stableTexts, withoutValue } from './prompts.js';
 import { isToggle } from './roles.js';
 import type { ScreenIndex } from './screen-index.js';
 
@@ -79,7 +79,8 @@ function indexOfSame(old: Identity, live: Identity[], isField: boolean): number 
 function meansTheSame({ elements }: ScreenIndex, old: HashedPrompt, live: HashedPrompt): boolean {
   if (old.exact !== live.exact) return false;
   if (live.loose.every((line) => old.loose.includes(line))) return true;
-  const shown = new Set(elements.filter(isPlainText).map((element) => hash([looseText(element)])));
+  const stableText = stableTexts(elements);
+  const shown = new Set(elements.filter(isPlainText).map((element) => hash([stableText(element)])));
   return old.loose.every((line) => shown.has(line));
 }
 
@@ -94,7 +95,7 @@ function nameOf(element: Element): string[] {
   const { role, caption, labels } = element;
   if (role === 'list') return [];
   if (role === 'input' && labels.length > 0) return labels;
-  if (role === 'slider' || role === 'input') return caption ? [looseText(caption)] : [];
+  if (role === 'slider' || role === 'input') return caption ? [withoutValue(caption)] : [];
   return hasState(element) ? titleOf(labelsOf(element)) : labelsOf(element);
 }
 
@@ -171,7 +172,7 @@ function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, ...values: Valu
   else groups.set(key, values);
 }
 
-/** 52 bits against accidents only: an app can put what it likes under a finger anyway. */
+/** A quick 52-bit hash. It need not resist forgery, since an app can put what it likes under a finger anyway. */
 function hash(parts: string[]): string {
   const text = parts.join('\n');
   let [a, b] = [0x811c9dc5, text.length];

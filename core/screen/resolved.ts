@@ -1,10 +1,10 @@
-import { type Element, hasLabel, labelsOf, lineOf } from './elements.js';
+import { type Element, hasLabel, lineOf } from './elements.js';
 import { holds, without } from './geometry.js';
 import { shorten } from './labels.js';
-import { blocks, hitAt } from './layers.js';
+import { blocks, hitAt, isOrderAssumed } from './layers.js';
 import type { ListIdentity } from './lists.js';
 import type { Point, Rect, UiNode } from './model.js';
-import { closest, isControl, isWithin, type PlacedNode } from './placed-nodes.js';
+import { closest, isControl, isLarge, isWithin, type PlacedNode } from './placed-nodes.js';
 import type { Role } from './roles.js';
 import { labelOf, type ScreenIndex } from './screen-index.js';
 
@@ -33,12 +33,9 @@ export interface Resolved {
 
 export interface Control {
   role: Role;
-  /** Every label on its line, in full. On a backdrop, the plain text on it too. Never a field's contents. */
-  text: string;
+  node: UiNode;
   /** It has a label of its own, and not only a hint or text that lies on it. */
   labelled: boolean;
-  resourceId?: string;
-  password: boolean;
   disabled: boolean;
   /** Present on everything that can be checked. */
   checked?: boolean;
@@ -63,20 +60,23 @@ function controlAt({ nodes }: ScreenIndex, placed: PlacedNode, at: Point): Contr
   const reached = isControl(placed) && !under.some((it) => isControl(it) && blocks(it, placed));
   // In a web page the order of the tree can put a mere list over the control that the touch reaches.
   const hit = hitAt(reached && placed.inWebPage ? under.filter((it) => isWithin(it, placed)) : under, at);
-  if (!hit || under.some((other) => isControl(other) && blocks(other, hit) === 'perhaps')) return null;
+  if (!hit || under.some((other) => mayLieOver(other, hit))) return null;
   const line = isControl(hit) && lineOf(hit);
   return line ? describeControl(line) : null;
 }
 
+/** Whether a control at the same point could take the touch from `hit`, because the dump leaves their order open. */
+function mayLieOver(other: PlacedNode, hit: PlacedNode): boolean {
+  if (!isControl(other) || isWithin(other, hit) || isWithin(hit, other)) return false;
+  return blocks(other, hit) === 'perhaps' || (!isLarge(other) && isOrderAssumed(other, hit));
+}
+
 export function describeControl(element: Element): Control {
-  const { role, node, toggle, caption, nested } = element;
-  const around = [...(caption && !caption.partOf ? [caption] : []), ...nested.filter((it) => !it.actionable)];
+  const { role, node, toggle } = element;
   return {
     role,
-    text: [...labelsOf(element), ...around.flatMap(labelsOf)].join(' | '),
+    node,
     labelled: hasLabel(element) && role !== 'group',
-    resourceId: node.resourceId,
-    password: Boolean(node.password),
     disabled: Boolean(node.disabled || toggle?.node.disabled),
     ...(toggle && { checked: Boolean(toggle.node.checked) }),
   };

@@ -83,7 +83,13 @@ function grader(query: string): (label: string | undefined) => number {
   };
 }
 
-/** A partial match starts at the start of a word and splits no number, so `OK` does not find `Book`, nor `1` `10`. */
+/** These words reverse what follows them. Labels are in upper case by the time that they are compared. */
+const ENDS_IN_NEGATION = /(\bNOT|N'T|\bNEVER) $/;
+
+/**
+ * A partial match starts at the start of a word, splits no number and follows no negation. So `OK` does not find
+ * `Book`, `1` does not find `10`, and `Allow` does not find `Don't allow`.
+ */
 function compare(folded: string, wanted: string): number {
   const squeezed = squeeze(folded);
   if (squeezed === wanted) return EXACT;
@@ -93,12 +99,14 @@ function compare(folded: string, wanted: string): number {
   for (let at = squeezed.indexOf(wanted); at >= 0; at = squeezed.indexOf(wanted, at + 1)) {
     const [start, end] = [positions[at] ?? 0, (positions[at + wanted.length - 1] ?? 0) + 1];
     const splitsWord = start > 0 && /^\p{LC}{2}/u.test(folded.slice(start - 1, start + 1));
-    if (!splitsWord && !splitsNumber(folded, start) && !splitsNumber(folded, end)) return PARTIAL;
+    const isNegated = ENDS_IN_NEGATION.test(folded.slice(Math.max(0, start - 7), start));
+    if (!splitsWord && !isNegated && !splitsNumber(folded, start) && !splitsNumber(folded, end)) return PARTIAL;
   }
   return NONE;
 }
 
+/** A number's minus sign is part of it, and so are thousands that are set off by a space, as in `1 000`. */
 function splitsNumber(text: string, at: number): boolean {
-  const around = `${text.slice(Math.max(0, at - 2), at)}\n${text.slice(at, at + 2)}`;
-  return /\p{N}(\n[.,٫٬]?|[.,٫٬]\n)\p{N}/u.test(around);
+  const around = `${text.slice(Math.max(0, at - 2), at)}\n${text.slice(at, at + 5)}`;
+  return /\p{N}(\n[.,٫٬]?|[.,٫٬]\n)\p{N}|\p{N}(\n | \n)\p{N}{3}(?!\p{N})|(^| )-\n\p{N}/u.test(around);
 }

@@ -12,7 +12,7 @@ import { closest, isControl, isSlider, isWithin, type PlacedNode, screenRect, su
 import type { RefTable } from './refs.js';
 import { describeControl, MAX_LABEL_LENGTH, type Resolved, resolvedAt } from './resolved.js';
 import { indexScreen, type ScreenIndex } from './screen-index.js';
-import { covered, swipeArea, touchPoint } from './touch-point.js';
+import { covered, swipeArea, touchPoint, WINDOWS } from './touch-point.js';
 
 export type { Resolved };
 
@@ -156,7 +156,7 @@ function resolveWindow(screen: ScreenIndex, options: TargetOptions): Resolved {
   if (list) return resolveList(screen, list, options);
   const whole = screenRect(layout);
   const [bounds] = without(intersect(window?.bounds ?? whole, whole), boundsOf(windowsAbove(layout, window)));
-  if (!bounds) throw covered('the keyboard, a system bar or another window');
+  if (!bounds) throw covered(WINDOWS);
   const at = centreOf(bounds);
   if (!isGesture) return resolvePoint(screen, at, options);
   return { ...nothingAt(at, bounds, window), label: 'screen' };

@@ -1,15 +1,18 @@
 import { FabricError } from '../errors.js';
+import { isElement, labelsOf } from './elements.js';
 import { centreOf, contains, heightOf, overlaps, sameRect, widthOf, without } from './geometry.js';
-import { blocks, mayBlock, standsFor, takesTouches } from './layers.js';
+import { fold, says } from './labels.js';
+import { blocks, isOrderAssumed, mayBlock, standsFor, takesTouches } from './layers.js';
 import type { Point, Rect } from './model.js';
 import { isLarge, isWithin, type PlacedNode } from './placed-nodes.js';
 
-const WINDOWS = 'the keyboard, a system bar or another window';
+export const WINDOWS = 'the keyboard, a system bar or another window';
+const ORDER_ASSUMED = ' The app does not say which is on top, so if a screenshot shows it clear, tap a point.';
 
-export function covered(by: string): FabricError {
+export function covered(by: string, advice = ''): FabricError {
   return new FabricError(
     'element_covered',
-    `The target is covered by ${by}. Scroll, put that away (hide_keyboard, or back for a dialog), or pick another target.`,
+    `The target is covered by ${by}. Scroll, put that away (hide_keyboard, or back for a dialog), or pick another target.${advice}`,
   );
 }
 
@@ -61,16 +64,24 @@ export function touchPoint(nodes: PlacedNode[], target: PlacedNode, areas: Rect[
   const point =
     attempt(certain, doubtful, unwise) ?? attempt(certain, doubtful, labelled) ?? attempt(certain, doubtful);
   if (point) return point;
-  throw attempt(certain) ? uncertain() : covered('other controls');
+  if (attempt(certain)) throw uncertain();
+  const proven = certain.filter((other) => isWithin(other, target) || !isOrderAssumed(other, target));
+  throw covered('other controls', attempt(proven) ? ORDER_ASSUMED : '');
 }
 
 /** Whether a node that does not lie over the target would take its touch all the same. */
 function interferes(other: PlacedNode, target: PlacedNode, isReceiver: boolean): boolean {
-  // A child of the very same size is how some apps make a thing tappable.
-  if (isWithin(other, target)) return !sameRect(other.rect, target.rect);
+  // A child of the very same size is how some apps make a thing tappable, unless it goes by another name.
+  if (isWithin(other, target)) return !sameRect(other.rect, target.rect) || haveOtherNames(other, target);
   // A touch on plain text falls through to any control beneath it, unless something that holds the text takes it.
   const holder = Math.max(target.receiver?.layer ?? -1, target.scroller?.layer ?? -1);
   return !isReceiver && other.receiver === other && other.layer > holder && (other.holdsLabel || !isLarge(other));
+}
+
+function haveOtherNames(a: PlacedNode, b: PlacedNode): boolean {
+  const nameOf = (it: PlacedNode) => (isElement(it) && !it.node.editable ? fold(labelsOf(it).join(' ')) : '');
+  const [first, second] = [nameOf(a), nameOf(b)];
+  return first !== '' && second !== '' && !says(first, second) && !says(second, first);
 }
 
 /** The middle of the piece that leaves a finger the most room. */

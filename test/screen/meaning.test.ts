@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { tapRisk } from '../../core/approval.js';
 import { decodeDump } from '../../core/screen/decode.js';
 import { DUMP_LIMITS, parseDump } from '../../core/screen/parse.js';
 import { appendRows, hasMoved, scrolledPart } from '../../core/screen/scrolling.js';
@@ -25,12 +26,34 @@ describe('a ref', () => {
   const onPage = (...lines: string[]) => page(...asking(...lines));
   const inDialog = (...lines: string[]) => hierarchy(node('FrameLayout', [100, 750, 900, 1200], {}, asking(...lines)));
 
+  const onForm = (...lines: string[]) => page(...asking(...lines), node('EditText', [0, 1500, 1000, 1600]));
+
+  it('dies when the message above it changes, though that scrolls or holds a link', () => {
+    const box: Box = [100, 750, 900, 1000];
+    const scrolling = (message: string) => list(box, [text(box, message)], 'ScrollView');
+    const linked = (message: string) =>
+      node('TextView', box, { text: message, clickable: true, 'long-clickable': true });
+    for (const show of [scrolling, linked]) {
+      const [before, after] = ['Keep the photo', 'Erase the album'].map((message) =>
+        hierarchy(node('FrameLayout', [100, 750, 900, 1200], {}, [show(message), ...asking()])),
+      );
+      expect(look(before).resolve(2, 'tap', before).label).toBe('OK');
+      expect(failure(() => look(before).resolve(2, 'tap', after)).code).toBe('ElementNotFound');
+    }
+  });
+
   it.each([
     [inDialog('Archive this chat'), inDialog('Erase this chat')],
     [inDialog('Confirm', 'Remove 3 files'), inDialog('Confirm', 'Remove 30 files')],
     [onPage('Keep the photo?'), onPage('Erase the album?')],
     [onPage('Review', 'Send $4 to Kim', 'This is final'), onPage('Review', 'Send $400 to Kim', 'This is final')],
     [onPage('Step one'), onPage('Step two')],
+    [onPage('Send to account 1234'), onPage('Send to account 9876')],
+    [onPage('Review', 'Remove 1 item'), onPage('Review', 'Remove 50 item')],
+    [onPage('Amount: 5 EUR'), onPage('Amount: 500 EUR')],
+    [onPage('Turn the alarm on'), onPage('Turn the alarm off')],
+    [onForm('Close ticket 7?'), onForm('Close ticket 8?')],
+    [onForm('Support'), onForm('Support', 'Erase the album?')],
   ])('dies when the text that gave it its meaning changes: %#', (before, after) => {
     expect(look(before).resolve(1, 'tap', before).label).toBe('OK');
     expect(failure(() => look(before).resolve(1, 'tap', after)).code).toBe('ElementNotFound');
@@ -39,6 +62,7 @@ describe('a ref', () => {
   it.each([
     [inDialog('The code lasts for 1:59'), inDialog('The code lasts for 1:58')],
     [onPage('Inbox', '3 unread'), onPage('Inbox', '4 unread', 'Syncing')],
+    [onForm('The fee is $1.50'), onForm('The fee is $2.50')],
   ])('outlives a clock, a count and a passing status: %#', (before, after) => {
     expect(look(before).resolve(1, 'tap', after).label).toBe('OK');
   });
@@ -70,12 +94,45 @@ describe('what lies on top', () => {
     const { resolve } = look(web(header, main));
     expect(failure(() => resolve('Read more')).message).toMatch(/does not say which is on top/);
     expect(resolve({ x: 200, y: 100 }).control).toBeNull();
-    expect(resolve('Next').control).toMatchObject({ text: 'Next', labelled: true, role: 'button' });
+    expect(resolve('Next').control).toMatchObject({ node: { text: 'Next' }, labelled: true, role: 'button' });
   });
 
   it('takes no tap on plain text that would fall through to a control', () => {
     const { resolve } = look(page(button([0, 1800, 1000, 2000], 'Delete'), text([50, 1850, 400, 1950], 'Total')));
     expect(failure(() => resolve('Total')).code).toBe('element_covered');
+  });
+
+  it('takes no tap on a control that a child with another name fills', () => {
+    const card = (inner: string) =>
+      page(
+        node('FrameLayout', [0, 0, 1000, 300], { clickable: true, 'content-desc': 'Open invoice' }, [
+          button([0, 0, 1000, 300], inner),
+        ]),
+      );
+    expect(failure(() => look(card('Delete')).resolve(1)).code).toBe('element_covered');
+    for (const inner of ['', 'Invoice']) expect(look(card(inner)).resolve(1).at).toEqual({ x: 500, y: 150 });
+  });
+
+  it('is not known for an approval, nor claimed in a refusal, where only the order of the tree says it', () => {
+    const overlap = (order: number) =>
+      look(
+        page(
+          button([100, 0, 500, 200], 'Send', { 'drawing-order': order }),
+          button([0, 0, 900, 200], 'Help', { 'drawing-order': 2 * order }),
+        ),
+      );
+    const [stated, assumed] = [overlap(1), overlap(0)];
+    expect(tapRisk(stated.layout, stated.resolve({ x: 300, y: 100 }))).toEqual({ controlText: 'Help' });
+    expect(tapRisk(assumed.layout, assumed.resolve({ x: 300, y: 100 }))).toBe('unknown');
+    expect(failure(() => stated.resolve('Send')).message).not.toMatch(/does not say/);
+    expect(failure(() => assumed.resolve('Send')).message).toMatch(/does not say/);
+  });
+
+  it('keeps a covered control from a wait, though a longer label that starts alike is in sight', () => {
+    const help = button([0, 0, 900, 100], 'Close account help');
+    const xml = page(help, button([0, 1850, 900, 1950], 'Close account'), button([0, 1800, 1000, 2000], 'Home'));
+    expect(failure(() => look(xml).resolve('Close account')).code).toBe('element_covered');
+    expect([shows(xml, 'Close account'), shows(page(help), 'Close account')]).toEqual([false, true]);
   });
 
   it('leaves a scrim to be tapped outside its sheet', () => {
@@ -86,10 +143,16 @@ describe('what lies on top', () => {
 
 describe('a selector', () => {
   it('splits no number', () => {
-    for (const label of ['Total: 10', 'Total: 1.5', 'Total: 1,000'])
+    for (const label of ['Total: 10', 'Total: 1.5', 'Total: 1,000', 'Total: 1\u00a0000'])
       expect(shows(stack(label), 'Total: 1')).toBe(false);
-    expect(shows(stack('Total: 2.5'), '5')).toBe(false);
+    for (const label of ['Total: 2.5', 'Total: −5']) expect(shows(stack(label), '5')).toBe(false);
     for (const label of ['Total: 1.', 'Total: 1 of 4']) expect(shows(stack(label), 'Total: 1')).toBe(true);
+  });
+
+  it('does not find its opposite', () => {
+    for (const label of ['Don’t share', 'Do not share', 'Never share'])
+      expect(shows(stack(label), 'Share')).toBe(false);
+    expect([shows(stack('Do not share'), 'not share'), shows(stack('Knot share'), 'Share')]).toEqual([true, true]);
   });
 
   it('passes over optional marks, unless a label has the very same ones', () => {
