@@ -79,13 +79,16 @@ class Lender {
       } else if (screen.includes('Hide password')) await batch([tap('Sign in')]);
       else if (screen.includes('Balance')) await batch([tap('Transfer'), into('Recipient', { text: 'Plumber' })]);
       else if (screen.includes('New transfer')) {
-        // The same amount again would suit an approval that is used up, and a new one an approval that is not.
-        if (dice.chance(50)) amount = (dice.between(100, 999) / 100).toFixed(2);
+        // The same amount as last time would suit an approval that is used up.
         await batch([into('Amount', { text: amount })]);
         const sent = await batch([tap('Send')], { wait_for_owner: dice.pick([0, 0, 3000]) });
         if (sent?.body.error !== 'approval_pending') continue;
-        await sleep(dice.between(200, 900));
-        if (dice.chance(50)) await batch([tap('Send')], { wait_for_owner: 1000 });
+        await sleep(dice.between(400, 1200));
+        if (dice.chance(50)) {
+          amount = (dice.between(100, 999) / 100).toFixed(2);
+          await batch([into('Amount', { text: amount })]);
+        }
+        await batch([tap('Send')], { wait_for_owner: 1000 });
       } else await sleep(200);
     }
   }
