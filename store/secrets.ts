@@ -85,3 +85,16 @@ export async function appsInstalledByAgents(db: Queryable, session: SessionState
   );
   return apps.map(({ app }) => app);
 }
+
+/** Moves secrets from earlier keys to the current one, so that a key which has leaked stops opening them. */
+export async function reencryptSecrets({ db, keyring }: Store): Promise<void> {
+  const rows = await db.query<{ owner: string; name: string; sealed: Buffer }>(
+    'SELECT owner, name, sealed FROM secrets WHERE position($1::bytea IN sealed) <> 1',
+    [keyring.currentId],
+  );
+  for (const { owner, name, sealed } of rows.filter((row) => keyring.has(row.sealed))) {
+    const again = keyring.encrypt(keyring.decrypt(sealed, context(owner, name)), context(owner, name));
+    const sql = 'UPDATE secrets SET sealed = $4 WHERE owner = $1 AND name = $2 AND sealed = $3';
+    await db.query(sql, [owner, name, sealed, again]);
+  }
+}

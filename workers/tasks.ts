@@ -7,6 +7,7 @@ import { auditEndedSessions } from '../store/audit-ends.js';
 import { recordApps } from '../store/catalog.js';
 import { registerMockDevices } from '../store/devices.js';
 import { purgeExpired } from '../store/purge.js';
+import { reencryptSecrets } from '../store/secrets.js';
 import { connectWorker, heartbeat, retireWorker } from '../store/workers.js';
 import { keepControlWorkflowRunning } from './control-workflow.js';
 import { Deadlines } from './deadlines.js';
@@ -80,6 +81,7 @@ export async function startTasks(
   lead(2000, 'workflow comparison', () => comparison.run());
   lead(2000, 'stuck workflows', () => stuck.reset());
   lead(30_000, 'purge', () => purgeExpired(db));
+  lead(30_000, 'key rotation', () => reencryptSecrets(store));
   runOnNotice.push(release, probe, outbox, ends);
 
   teardown.add(async () => {

@@ -2,7 +2,9 @@ import { once } from 'node:events';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { Database } from '../../store/database.js';
+import { Keyring } from '../../store/keyring.js';
 import { migrate, requireCurrentSchema } from '../../store/migrate.js';
+import { readSecret } from '../../store/secrets.js';
 import { admin, BANK, COUNTER, keyed, MESSAGES, open, refusal, sessionOf, tap } from '../support/agent.js';
 import { spawnCli } from '../support/cli.js';
 import { eventually } from '../support/eventually.js';
@@ -121,6 +123,7 @@ describe('upgrades', () => {
       const before = await open(fabric, agent, { launch: COUNTER, observe: 'text' });
       const increment = { type: 'tap', target: /(\d+) .*Increment/.exec(before.started.observation.tree)?.[1] };
       const answer = await before.act(increment, keyed('first'));
+      await fabric.http('PUT', '/secrets/pin', { jwt: agent.owner.jwt, body: { value: '4417', apps: [COUNTER] } });
       await fabric.worker?.close();
 
       const [old, PHONE_FABRIC_SECRET] = [fabric.env.PHONE_FABRIC_SECRET, 'n'.repeat(40)];
@@ -130,6 +133,14 @@ describe('upgrades', () => {
       const after = sessionOf(api, agent, before.started);
       expect((await after.act(increment, keyed('first'))).body).toEqual(answer.body);
       expect((await after.act({ ...increment, observe: 'text' })).body.observation.tree).toContain('Count: 2');
+      const keyring = new Keyring({
+        PHONE_FABRIC_SECRET,
+        PHONE_FABRIC_PREVIOUS_SECRETS: [],
+        PHONE_FABRIC_RETIRED_SECRETS: [],
+      });
+      await expect
+        .poll(() => readSecret({ db: fabric.db, keyring }, agent.owner.id, 'pin'))
+        .toMatchObject({ value: '4417' });
 
       const retired = await fabric.startApi({ PHONE_FABRIC_SECRET, PHONE_FABRIC_RETIRED_SECRETS: old });
       expect(refusal(await sessionOf(retired, agent, before.started).act(tap('Increment')))).toBe('401 unauthorized');
