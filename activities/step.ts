@@ -48,7 +48,13 @@ export class Step {
     // An assertion's target may hold the value that it checks, which stays out of the trail.
     const target = 'target' in task && task.type !== 'assert' ? task.target : undefined;
     const named = target === undefined ? null : this.auditedTarget(target);
-    this.draft = { type: task.type, target: ('package' in task && task.package) || named, detail: null };
+    const app = ('package' in task && task.package) || null;
+    // An app may be given by its name, which could be text that the session typed.
+    this.draft = {
+      type: task.type,
+      target: app ? (app.includes('.') ? app : this.auditedTarget(app)) : named,
+      detail: null,
+    };
   }
 
   /** Reads the phone and works out what the step would do. It sends no input. */

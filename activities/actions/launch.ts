@@ -40,6 +40,7 @@ async function packageNamed({ phone, session, draft, mask }: StepContext, name: 
     throw new FabricError('SelectorAmbiguous', message, { packages });
   }
   if (only) draft.target = only;
-  if (only || packageName.safeParse(name).success) return only ?? name;
+  // A denial would write the name into the trail, so one that the session has typed is not tried as a package.
+  if (only || (packageName.safeParse(name).success && mask(name) === name)) return only ?? name;
   throw new FabricError('no_launcher_activity', 'No app of this lease has that name. List the apps to see which do.');
 }

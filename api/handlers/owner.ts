@@ -37,7 +37,7 @@ async function decide(call: Request, status: 'approved' | 'denied' | 'answered',
     if ((status === 'approved') !== (verb === 'approve'))
       throw invalidRequest('id', `this request's kind is ${request.kind}, so ${verb} or deny it`);
   }
-  await decideRequest(call.store, request, { status, actor: call.caller.id, reply });
+  await decideRequest(call.brakeStore, request, { status, actor: call.caller.id, reply });
   call.workflows.wake(request.session_id);
   // The verdict stands, so a failure to read it back must not say that nothing happened.
   const decided = { ...request, status, decided_by: call.caller.id, reply: reply ?? null };
@@ -87,7 +87,7 @@ export const ownerHandlers: Handlers<RequestRoutes | OtherRoutes> = {
 
   async takeover(request) {
     const session = await ownSession(request);
-    await beginTakeover(request.store, session);
+    await beginTakeover(request.brakeStore, session);
     request.workflows.wake(session.id);
     return sessionView(request, session.id);
   },

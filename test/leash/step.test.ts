@@ -52,6 +52,7 @@ describe('typed text', () => {
     await phone.act({ type: 'scroll', direction: 'down', until: { text: '8834' } });
     await phone.act({ type: 'wait', target: { match: { below: { text: '.*Quince' } } }, timeout: 0 });
     await phone.act({ type: 'key', key: 'quince' });
+    await phone.act({ type: 'launch', package: 'Quince' });
     await phone.act({ type: 'open_url', url: 'https://kim:hunter77@shop.test/cart?voucher=ZX91QP' });
     expect((await phone.act(tap('ZX91QP'))).status).toBe(200);
     const trace = await phone.trace();

@@ -103,7 +103,7 @@ it(`lets no credential read or change anything outside its reach, by any route (
 
   // Each then does what it may, except stopping things. Owners come first, while their requests are still open.
   const allowed = (credential: Credential) => attempts.filter((it) => !mustRefuse(credential, it));
-  const stops = ({ route, target }: Attempt) => Boolean(route.brake && target);
+  const stops = ({ route, target }: Attempt) => Boolean(route.brake && !route.personal && target);
   for (const credential of valid) {
     await sweep(
       world,
