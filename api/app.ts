@@ -104,14 +104,15 @@ export function createApp(parts: AppParts): express.Express {
     await callers.identify(store.db, { caller: 'admin' }, credentialsOf(req));
     res.type(metrics.registry.contentType).send(await metrics.render());
   });
+  // An owner opens the console to reach the brakes, so a stranger's flood must not slow its files.
+  app.use('/console', consoleRouter());
+  app.get('/', (_req, res) => res.redirect('/console'));
   // What follows needs no credentials, so a flood of it is slowed as a flood of refusals is.
   app.use((_req, _res, next) => limits.pacer.holdBack('anonymous').then(() => next()));
   app.get('/openapi.json', async (_req, res) =>
     send(res, { status: 200, body: (await import('./openapi.js')).openApiDocument() }),
   );
   app.use(oauthRouter(services));
-  app.use('/console', consoleRouter());
-  app.get('/', (_req, res) => res.redirect('/console'));
 
   app.use((req) => {
     throw new FabricError('not_found', `There is no such ${req.method} route. /openapi.json lists them all.`);

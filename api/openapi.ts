@@ -1,7 +1,9 @@
 import { z } from 'zod';
+import { actionSchema, actSchema, pointSchema, selectorSchema } from '../core/actions.js';
 import { nothing } from '../core/api/requests.js';
 import * as resources from '../core/api/resources.js';
 import { API_PREFIX, ROUTES, type Route } from '../core/api/routes.js';
+import { caveatsSchema } from '../core/caveats.js';
 import { ERROR_STATUS } from '../core/errors.js';
 import { VERSION } from './version.js';
 
@@ -25,9 +27,28 @@ const SECURITY: Record<Route['caller'], Record<string, never[]>[]> = {
   admin: [{ jwt: [] }],
 };
 
-function dropSafeRange({ jsonSchema }: { jsonSchema: JsonSchema }): void {
-  if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
-  if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+/** Says the same in the forms that client generators understand. */
+function simplify({ jsonSchema: schema }: { jsonSchema: JsonSchema }): void {
+  if (schema.minimum === Number.MIN_SAFE_INTEGER) delete schema.minimum;
+  if (schema.maximum === Number.MAX_SAFE_INTEGER) delete schema.maximum;
+  // Each of our tuples is a pair of like numbers.
+  if (schema.prefixItems) {
+    const { length } = schema.prefixItems;
+    Object.assign(schema, { items: schema.prefixItems[0], minItems: length, maxItems: length });
+    delete schema.prefixItems;
+  }
+  // A package name or "*".
+  const [constant, text] = schema.anyOf ?? [];
+  if (schema.anyOf?.length === 2 && constant?.const === '*' && text?.pattern) {
+    Object.assign(schema, text, { pattern: `^\\*$|${text.pattern}` });
+    delete schema.anyOf;
+  }
+}
+
+/** Names each kind of action, so that a generated client has `TapAction` and not `ActRequestType3`. */
+function nameVariants(components: Components, union: z.ZodType, suffix: string): void {
+  for (const variant of (union as z.ZodUnion<z.ZodObject<{ type: z.ZodLiteral<string> }>[]>).options)
+    components.name(variant, variant.shape.type.value.split('_').map(capitalised).join('') + suffix);
 }
 
 /** Gives schemas their names under `components`. The first name that a schema gets is the one it keeps. */
@@ -44,7 +65,7 @@ class Components {
     const { schemas } = z.toJSONSchema(this.registry, {
       io: 'input',
       uri: (id) => SCHEMAS + id,
-      override: dropSafeRange,
+      override: simplify,
     });
     return Object.fromEntries(Object.entries(schemas).map(([id, { $schema, $id, ...schema }]) => [id, schema]));
   }
@@ -68,7 +89,11 @@ function parametersOf(route: Route) {
 }
 
 function requestBodyOf(name: string, route: Route, components: Components) {
-  if (route.stream === 'apk') return { required: true, content: { 'application/vnd.android.package-archive': {} } };
+  if (route.stream === 'apk')
+    return {
+      required: true,
+      content: { 'application/octet-stream': { schema: { type: 'string', format: 'binary' } } },
+    };
   if (route.method === 'GET' || route.input === nothing) return undefined;
   const required = !route.input.safeParse({}).success;
   return { required, content: json(components.name(route.input, `${capitalised(name)}Request`)) };
@@ -118,6 +143,11 @@ export function openApiDocument() {
   const components = new Components();
   for (const [name, schema] of Object.entries(resources)) components.name(schema, capitalised(name));
   components.name(resources.lastScreen.shape.tree, 'Node');
+  components.name(selectorSchema, 'Selector');
+  components.name(pointSchema, 'Point');
+  components.name(caveatsSchema, 'Caveats');
+  nameVariants(components, actSchema, 'Action');
+  nameVariants(components, actionSchema, 'Step');
 
   const paths: Record<string, Record<string, unknown>> = {};
   for (const [name, route] of Object.entries<Route>(ROUTES)) {

@@ -32,6 +32,11 @@ const EXPIRED = [
       WHERE id IN (SELECT id FROM owner_requests WHERE purge_at < now() LIMIT $1) RETURNING 1`,
   },
   {
+    rowsAtOnce: 2000,
+    sql: `DELETE FROM mcp_connections WHERE (token_id, id) IN (
+      SELECT token_id, id FROM mcp_connections WHERE seen_at < now() - interval '30 days' LIMIT $1) RETURNING 1`,
+  },
+  {
     rowsAtOnce: 1,
     sql: 'DELETE FROM uploads WHERE id IN (SELECT id FROM uploads WHERE purge_at < now() LIMIT $1) RETURNING 1',
   },

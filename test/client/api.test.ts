@@ -84,6 +84,16 @@ test('/openapi.json is valid OpenAPI 3.1, and as strict about requests as the AP
   expect(document.paths[`${API_PREFIX}/phone/sessions`].post.parameters[0].name).toBe('Idempotency-Key');
 });
 
+test('/openapi.json avoids what client generators trip on', () => {
+  const { schemas } = document.components;
+  expect(JSON.stringify(document)).not.toMatch(/"items":false|prefixItems|"anyOf":\[\{"type":"string","const"/);
+  for (const { oneOf } of [schemas.ActRequest, schemas.BatchRequest.properties.steps.items])
+    expect(oneOf.map(Object.keys)).toEqual(oneOf.map(() => ['$ref']));
+  expect(document.paths[`${API_PREFIX}/phone/uploads`].post.requestBody.content).toEqual({
+    'application/octet-stream': { schema: { type: 'string', format: 'binary' } },
+  });
+});
+
 test('the client reaches every route, and each real answer matches the document', async () => {
   const { transport, mismatches, succeeded, ajv } = checkedTransport();
   const admin = new PhoneFabric({ transport, jwt: fabric.adminJwt });

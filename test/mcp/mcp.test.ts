@@ -113,6 +113,22 @@ describe('tools', () => {
     expect((await act({ type: 'tap', target: 'new_note' })).text).toMatch(/Edit note/);
   });
 
+  test('what steps found out comes with the answer', async () => {
+    const { call } = await agent({ permissions: ['phone.use', 'phone.device'] });
+    expect((await call('phone_apps', { search: 'COUNT' })).text).toMatch(/Apps: 1 of \d+;.*\ncom.example.counter /);
+    const steps = [
+      { type: 'launch', package: 'com.example.settings' },
+      { type: 'look' },
+      { type: 'scroll', direction: 'up' },
+      { type: 'scroll', direction: 'down', collect: 'true' },
+      { type: 'logs', package: 'com.example.settings' },
+    ];
+    expect((await call('phone_batch', { steps })).text).toMatch(
+      /Step 2: The screen:[\s\S]*Step 3: The list did not move[\s\S]*Step 4: Rows:[\s\S]*About phone[\s\S]*Step 5: The app's log/,
+    );
+    expect((await call('phone_look', { marks: 'true', max_side: '200' })).content.at(-1).type).toBe('image');
+  });
+
   test('a blocked screenshot, and an action whose look could not be afforded, both say so', async () => {
     const { call, act } = await agent({ budget: 3, caveats: { phone_no_screenshot: true } });
     const look = await call('phone_look', { screenshot: true });

@@ -1,9 +1,11 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer } from 'node:net';
+import { Agent } from 'node:https';
+import { connect, createServer } from 'node:net';
 import { auth, StreamableHTTPClientTransport, UnauthorizedError } from '@modelcontextprotocol/client';
 import { auth as olderAuth } from '@modelcontextprotocol/sdk/client/auth.js';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { fetchClientMetadata } from '../../api/oauth/metadata-document.js';
 import { PhoneFabric } from '../../client/index.js';
 import { serve } from '../client/serve.js';
 import { launchChromium } from '../console/browser.js';
@@ -201,6 +203,32 @@ describe('a request to authorize', () => {
     }
     expect(onConnection).not.toHaveBeenCalled();
   });
+});
+
+test("a client's metadata must name its own address, be small, and come without a redirect", async () => {
+  const documentAt = (path: string, more = {}) =>
+    JSON.stringify({ client_id: `https://client.example${path}`, redirect_uris: [CALLBACK], ...more });
+  const host = await serve(({ url = '' }, response) => {
+    if (url === '/moved') response.writeHead(302, { location: '/good' });
+    response.end(documentAt(url === '/other' ? '/good' : url, url === '/large' && { padding: 'x'.repeat(20_000) }));
+  });
+  // Stands in for the internet and TLS: every connection goes to the server above.
+  const agent = Object.assign(new Agent(), {
+    createConnection: () => connect(Number(new URL(host.url).port), '127.0.0.1'),
+  });
+  const read = (path: string) => fetchClientMetadata(`https://client.example${path}`, agent);
+  const { client_id }: any = await read('/good');
+  for (const path of ['/other', '/moved', '/large']) await expect(read(path), path).rejects.toThrow(/^client_id: /);
+
+  // The API runs in this process, so it finds that document in its cache.
+  const owner = await ownerClient();
+  const stray = await authorize(client_id, { redirect_uri: 'https://other.example/' });
+  await expect(owner.consent({ request: stray.request, grant: GRANT as any })).rejects.toThrow(/^redirect_uri: /);
+  const { request, code_verifier } = await authorize(client_id);
+  expect((await owner.consentRequest({ request })).client_host).toBe('client.example');
+  const code = new URL((await owner.consent({ request, grant: GRANT as any })).redirect_to).searchParams.get('code');
+  const form = { grant_type: 'authorization_code', client_id, code, code_verifier, redirect_uri: CALLBACK };
+  expect(await statusAtMcp((await post('/oauth/token', new URLSearchParams(form))).access_token)).toBe(200);
 });
 
 describe('the token endpoint', () => {

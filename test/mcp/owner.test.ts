@@ -60,6 +60,21 @@ test('a secret is named by phone_apps and typed by that name', async () => {
   expect(typed.text).not.toContain('vq7');
 });
 
+test('a held call that its client cancels does not run when the owner then approves', async () => {
+  const rule = { phone_confirm: [{ app: COUNTER, labels: ['Increment'] }] };
+  const { owner, nextRequest, call, act } = await lend(rule);
+  await act({ type: 'launch', package: COUNTER });
+  const cancelling = new AbortController();
+  call('phone_act', tap('Increment'), cancelling).catch(() => {});
+  const { id, session_id } = await nextRequest();
+  cancelling.abort();
+  const unfinished = 'SELECT FROM commands WHERE session_id = $1 AND NOT finished';
+  await expect.poll(() => fabric.db.query(unfinished, [session_id])).toEqual([]);
+  await owner.approve(id);
+  expect((await call('phone_look')).text).toMatch(/Count: 0/);
+  expect((await act(tap('Increment'))).text).toMatch(/Count: 1/);
+});
+
 test('a stdio client that is held for approval outlasts its API, and the step runs once', async () => {
   const first = await fabric.startApi();
   const rule = { phone_confirm: [{ app: COUNTER, labels: ['Increment'] }] };
