@@ -2,6 +2,7 @@ import type { ActionOf } from '../../core/actions.js';
 import { tapRisk } from '../../core/approval.js';
 import { FabricError } from '../../core/errors.js';
 import type { Layout } from '../../core/screen/model.js';
+import { isChoiceRow } from '../../core/screen/roles.js';
 import { dragSlider } from '../../core/screen/swipe-geometry.js';
 import { type Resolved, resolveTarget } from '../../core/screen/targets.js';
 import { covered } from '../../core/screen/touch-point.js';
@@ -18,7 +19,7 @@ export const set: ActionModule<ActionOf<'set'>> = {
     context.draft.detail = String(value);
     const { screen, found } = await findTarget(context, target, 'set');
     const { layout, foreground } = screen;
-    const { control, at, node } = found;
+    const { control, at } = found;
     if (control?.checked === value) return { outcome: { foreground } };
     if (control?.disabled) throw cannot('That control is disabled.');
     if (control?.role === 'slider') {
@@ -27,7 +28,7 @@ export const set: ActionModule<ActionOf<'set'>> = {
     }
     if (typeof value !== 'boolean') throw cannot('A switch, checkbox or radio button takes true or false.');
     // A list's row may be called a radio button and still be one of several choices, which a tap does clear.
-    if (control?.role === 'radio' && !value && !node?.className.endsWith('CheckedTextView'))
+    if (control?.role === 'radio' && !value && !isChoiceRow(control))
       throw cannot('A radio button is cleared by setting another in its group.');
     context.notes.risk = tapRisk(layout, found);
     return { effect: { input: { type: 'tap', at }, before: foreground } };

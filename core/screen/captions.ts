@@ -3,7 +3,7 @@ import { addPart, type Element, hasLabel, isPlainText, rowOf } from './elements.
 import { areaOf, contains, heightOf, intersect, isLevel, widthOf } from './geometry.js';
 import type { Rect } from './model.js';
 import { branchOf, closest, isLarge, isWithin, type PlacedNode } from './placed-nodes.js';
-import { isToggle } from './roles.js';
+import { isFieldOrSlider, isToggle } from './roles.js';
 
 /** Pairs controls with the text that names them, by position, as a person's eye does. */
 
@@ -64,10 +64,8 @@ export function pairCaptions(elements: Element[], neighbours: Neighbours): void 
     controls.filter((it) => isToggle(it.role) && !hasLabel(it) && !rowOf(it)),
     neighbours,
   );
-  pairFields(controls.filter(takesCaption), neighbours);
+  pairFields(controls.filter(isFieldOrSlider), neighbours);
 }
-
-const takesCaption = ({ role }: Element): boolean => role === 'input' || role === 'slider';
 
 /** A toggle with text on one side only takes it first, which settles the rest of a row such as "( ) Yes ( ) No". */
 function pairToggles(toggles: Element[], neighbours: Neighbours): void {
@@ -131,5 +129,5 @@ function captionChoices(field: Element, neighbours: Neighbours): (Element | unde
 function isNoteOnFieldAbove(text: Element, below: Element, neighbours: Neighbours): boolean {
   const gapPx = below.rect.top - text.rect.bottom;
   const area = { ...text.rect, top: text.rect.top - (gapPx * 2) / 3, bottom: text.rect.top };
-  return gapPx > 0 && neighbours.within(text, area).some((it) => it !== below && takesCaption(it));
+  return gapPx > 0 && neighbours.within(text, area).some((it) => it !== below && isFieldOrSlider(it));
 }

@@ -36,7 +36,7 @@ export function findNamed(
   return element;
 }
 
-/** A tie counts. A ref that is not from the latest look is an error. */
+/** Several equal matches count as being in sight. A ref that is not from the latest look is an error. */
 export function isNamedInSight(screen: ScreenIndex, target: NamedTarget, refs: RefTable | null): boolean {
   const ref = refOf(target);
   if (ref === undefined) {

@@ -2,6 +2,7 @@ import { type Element, isPlainText } from './elements.js';
 import { heightOf } from './geometry.js';
 import type { Layout, ScreenWindow } from './model.js';
 import type { PlacedNode } from './placed-nodes.js';
+import { isFieldOrSlider } from './roles.js';
 import type { ScreenIndex } from './screen-index.js';
 
 /** The text that tells a person what a control is for. "OK" means nothing without the question above it. */
@@ -29,11 +30,9 @@ const exactText = ({ labels }: Element): string => labels.join(' ').replace(CLOC
 export const withoutValue = (element: Element): string =>
   exactText(element).replace(NUMBERS, '').replace(STATE_WORDS, '');
 
-const takesValue = ({ role }: Element): boolean => role === 'input' || role === 'slider';
-
 /** Gives a line's text without what changes while the screen is used: a count, a form's figures, a switch's state. */
 export function stableTexts(elements: Element[]): (line: Element) => string {
-  const isForm = elements.some(takesValue);
+  const isForm = elements.some(isFieldOrSlider);
   const hasToggle = elements.some(({ toggle }) => toggle);
   return (line) => {
     const text = exactText(line);
@@ -53,7 +52,7 @@ export function promptsOf({ layout, elements }: ScreenIndex): (element: Element)
     const page = isDialog(window, layout) ? dialogPrompt(own) : headingPrompt(own, stableText);
     pages.set(window, page);
     // Totals and fees change as a form is filled in, and its buttons still mean the same.
-    const isForm = own.some(takesValue);
+    const isForm = own.some(isFieldOrSlider);
     const isDecisive = (text: string) => QUESTION.test(text) || (!isForm && SUM.test(text));
     const before = new Map<PlacedNode | null, { lines: Element[]; prompt?: Prompt }>();
     for (const element of own) {
@@ -96,7 +95,7 @@ function dialogPrompt(elements: Element[]): Prompt {
   const isLinkedText = ({ node }: Element) => node.longClickable && node.className === 'android.widget.TextView';
   const isMessage = (it: Element) => !it.scroller && (isPlainText(it) || isLinkedText(it));
   // Below a dialog's first field come its error messages and counters.
-  const firstField = elements.findIndex(takesValue);
+  const firstField = elements.findIndex(isFieldOrSlider);
   const message = elements.slice(0, firstField < 0 ? undefined : firstField).filter(isMessage);
   return { exact: message.slice(0, MAX_DIALOG_LINES).map(exactText), loose: [] };
 }

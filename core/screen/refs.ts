@@ -1,7 +1,7 @@
 import { type Element, isPlainText, labelsOf } from './elements.js';
 import { isLarge, isList, type PlacedNode } from './placed-nodes.js';
 import { type Prompt, promptsOf, STATE_WORDS, stableTexts, withoutValue } from './prompts.js';
-import { isToggle } from './roles.js';
+import { isFieldOrSlider, isToggle } from './roles.js';
 import type { ScreenIndex } from './screen-index.js';
 
 /** What a ref stood for. It holds hashes, never text from the screen. */
@@ -24,7 +24,7 @@ type HashedPrompt = { exact: string; loose: string[] };
 /** By ref number. Null stands for the screen as a whole. */
 export type RefTable = Record<string, Identity | null>;
 
-/** The identities of the wanted elements. Twins must be wanted together. */
+/** The identities of the wanted elements. With each element, `wanted` must hold all that have the same `self`. */
 export function identify(screen: ScreenIndex, wanted: Element[]): Identity[] {
   const rowContextOf = rowContexts(screen);
   const promptOf = promptsOf(screen);
@@ -95,13 +95,13 @@ function nameOf(element: Element): string[] {
   const { role, caption, labels } = element;
   if (role === 'list') return [];
   if (role === 'input' && labels.length > 0) return labels;
-  if (role === 'slider' || role === 'input') return caption ? [withoutValue(caption)] : [];
+  if (isFieldOrSlider(element)) return caption ? [withoutValue(caption)] : [];
   return hasState(element) ? titleOf(labelsOf(element)) : labelsOf(element);
 }
 
-const holdsValue = ({ role }: Element): boolean => isToggle(role) || role === 'slider' || role === 'input';
+const holdsValue = (element: Element): boolean => isToggle(element.role) || isFieldOrSlider(element);
 
-/** A row's summary often follows its switch, slider or field. */
+/** A row's summary often changes with its switch, slider or field, so such a row is known by its title. */
 const hasState = (element: Element): boolean => holdsValue(element) || element.nested.some(holdsValue);
 
 function titleOf(labels: string[]): string[] {

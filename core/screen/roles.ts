@@ -19,8 +19,10 @@ export function isToggle(role: Role): boolean {
   return role === 'switch' || role === 'checkbox' || role === 'radio';
 }
 
+export const isFieldOrSlider = ({ role }: { role: Role }): boolean => role === 'input' || role === 'slider';
+
 /** Android draws the rows of both single-choice and multiple-choice lists with this class. */
-export const isChoiceRow = ({ node }: PlacedNode): boolean => node.className.endsWith('CheckedTextView');
+export const isChoiceRow = ({ node }: Pick<PlacedNode, 'node'>): boolean => node.className.endsWith('CheckedTextView');
 
 const MAX_CHOICES = 50;
 

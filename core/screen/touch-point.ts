@@ -42,6 +42,7 @@ export function touchPoint(nodes: PlacedNode[], target: PlacedNode, areas: Rect[
     (it) => it.window === target.window && overlaps(it.rect, target.rect) && !isWithin(target, it),
   );
   const isReceiver = takesTouches(target);
+  // These would take the touch, might take it, and are only best avoided.
   const [certain, doubtful, unwise]: [PlacedNode[], PlacedNode[], PlacedNode[]] = [[], [], []];
   for (const other of others) {
     if (!isReceiver && standsFor(other, target)) continue;

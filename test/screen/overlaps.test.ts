@@ -109,14 +109,15 @@ function orRefusal<Result>(work: () => Result): Result | string {
   }
 }
 
-it('sends every tap and every text to what was named, and refuses only what no touch can reach', () => {
+/** Aims at everything on random screens, and throws at the first touch that the hit test sends elsewhere. */
+function aimAtScreens(write = dump) {
   const seen = { landed: 0, refused: 0, typed: 0 };
   const screens = fc.integer().map((seed) => {
     const dice = fc.sample(fc.noBias(fc.nat()), { seed, numRuns: 400 });
     return buildScreen((min, max) => min + ((dice.pop() ?? 0) % (max - min + 1)));
   });
   const property = fc.property(screens, fc.constantFrom('ordered', 'zero', 'none'), (root, style) => {
-    const { resolve, lines, layout } = look(hierarchy(dump(root, style)));
+    const { resolve, lines, layout } = look(hierarchy(write(root, style)));
     const views = flatten(root);
     for (const view of views.filter(({ name }) => name)) {
       const { name = '', caption, box } = view;
@@ -148,5 +149,14 @@ it('sends every tap and every text to what was named, and refuses only what no t
     }
   });
   fc.assert(property, { seed: 12, numRuns: Number(process.env.PHONE_TEST_RUNS ?? 80), endOnFailure: true });
-  for (const count of Object.values(seen)) expect(count).toBeGreaterThan(100);
+  return seen;
+}
+
+it('sends every tap and every text to what was named, and refuses only what no touch can reach', () => {
+  for (const count of Object.values(aimAtScreens())) expect(count).toBeGreaterThan(100);
+});
+
+it('is checked by a hit test that notices layers taken in the wrong order', () => {
+  const upsideDown: typeof dump = (root, style) => dump({ ...root, children: root.children.toReversed() }, style);
+  expect(() => aimAtScreens(upsideDown)).toThrow(/Property failed/);
 });
