@@ -16,6 +16,11 @@ import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
 import { installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
 import { startTasks } from './tasks.js';
 
+// The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it can
+// crash Node by corrupting its async hook stack. Our workflows never loop without waiting.
+// The SDK reads this option, though its public types leave it out.
+const NO_EXECUTION_TIMEOUT = { isolateExecutionTimeout: '1 day' };
+
 const SESSION_TUNING = {
   maxCachedWorkflows: 1200,
   // A step holds a workflow task for as long as its phone takes.
@@ -85,6 +90,7 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
         taskQueue,
         activities,
         workflowBundle: WORKFLOW_BUNDLE,
+        ...NO_EXECUTION_TIMEOUT,
         ...tuning,
       });
       const stopped = worker.run();
