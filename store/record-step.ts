@@ -24,7 +24,8 @@ const RECORD_STEP = prepared(
      INSERT INTO audit SELECT row.* FROM session, json_populate_recordset(NULL::audit, $12) row
    ), command AS (
      UPDATE commands c SET admitted = admitted OR NOT $17, finished = $13, outcomes = coalesce($14, outcomes),
-       plan = CASE WHEN NOT $13 THEN coalesce($18, plan) END
+       plan = CASE WHEN NOT $13 THEN coalesce($18, plan) END,
+       idempotency_key = CASE WHEN NOT $19 THEN idempotency_key END
      FROM session WHERE c.id = $2
    ), look AS (
      INSERT INTO looks (session_id, refs, screen, purge_at)
@@ -61,6 +62,9 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
     head = newHead(keyring, 'steps', mac);
     return { ...entry, session_id: session.id, mac: `\\x${mac.toString('hex')}` };
   });
+  // `unavailable` tells the caller to send the call again, and under the same key that must not repeat this answer.
+  const [first] = command.results;
+  const freeKey = first?.ok === false && first.error === 'unavailable';
   const written = await db.query(RECORD_STEP, [
     ...[session.id, command.id, session.audit_head, head],
     ...[session.seq, session.actions_used, session.denials, session.free_errors, session.next_ref, session.open_step],
@@ -73,6 +77,7 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
     look && !command.actor ? keyring.encrypt(look.screen, lookContext(session.id)) : null,
     write.held ?? false,
     write.plan && keyring.encrypt(write.plan, planContext(command.id, session.id)),
+    freeKey,
   ]);
   return written.length > 0 ? head : undefined;
 }

@@ -1,6 +1,8 @@
-import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect, it, vi } from 'vitest';
+import { MockStorage } from '../../activities/devices/mock/storage.js';
+import { deadlineMissed } from '../../activities/devices/phone.js';
 import { maskTyped, NOTHING_TYPED, privatePartsOf, rememberTyped } from '../../core/typed-text.js';
-import { COUNTER, delegate, NOTES, open, refusal, reset, start, tap } from '../support/agent.js';
+import { COUNTER, delegate, keyed, NOTES, open, refusal, reset, start, tap } from '../support/agent.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
 let fabric: Fabric;
@@ -127,4 +129,12 @@ it("revokes the token and its descendants on Temporal's revoke signal", async ()
   expect(await workflow.result()).toEqual({ status: 'revoked', endReason: 'token_revoked' });
   expect((await childPhone.read()).end_reason).toBe('token_revoked');
   expect(refusal(await start(fabric, agent))).toBe('403 token_revoked');
+});
+
+it('runs a call that is sent again under its key after a step missed its deadline', async () => {
+  const phone = await open(fabric, await fabric.grant(), { launch: COUNTER });
+  vi.spyOn(MockStorage.prototype, 'change').mockRejectedValueOnce(deadlineMissed());
+  const increment = () => phone.act({ ...tap('Increment'), observe: 'text' }, keyed('k'));
+  expect(refusal(await increment())).toBe('503 unavailable');
+  for (const { body } of [await increment(), await increment()]) expect(body.observation.tree).toContain('Count: 1');
 });

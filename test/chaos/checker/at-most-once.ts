@@ -1,3 +1,4 @@
+import type { StepRow } from '../evidence.js';
 import { type Call, isDefinite, leftInDoubt, toldNothingRan } from '../history.js';
 import { type Check, groupBy, isIncrement, type Run, resultsOf, stepName, sum } from './run.js';
 
@@ -54,8 +55,11 @@ function* withinWhatWasAsked(run: Run) {
 }
 
 function* neverAfterARefusal(run: Run) {
-  // Opening a request writes a row, and runs nothing.
-  const steps = run.evidence.steps.filter((step) => !step.detail?.startsWith('approval_pending'));
+  // Opening a request writes a row and runs nothing, and so does a step that fails before it reaches the phone.
+  const ranNothing = ({ session_id, seq, detail, admission, outcome }: StepRow) =>
+    detail?.startsWith('approval_pending') ||
+    (admission === 'pending' && outcome === 'error' && !run.effectsOf(session_id).some((effect) => effect.seq === seq));
+  const steps = run.evidence.steps.filter((step) => !ranNothing(step));
   const rowsOf = groupBy(steps, (step) => step.request_id);
   for (const { call, attempt, requestId, body } of run.answers()) {
     const [first] = rowsOf.get(requestId) ?? [];
