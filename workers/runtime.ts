@@ -13,7 +13,10 @@ export function installRuntime(log: Logger): void {
     (level: 'debug' | 'warn' | 'error') =>
     (message: string, { taskToken: _, ...meta }: Record<string, unknown> = {}) =>
       sdk[level](meta, message);
-  const levels = { trace: () => {}, debug: () => {}, info: to('debug'), warn: to('warn'), error: to('error') };
+  // The SDK's core warns of each retry in an outage. Its warning of a failed task is the only sign of nondeterminism.
+  const warn = (message: string, meta?: Record<string, unknown>) =>
+    to(meta?.sdkComponent === 'core' && !message.includes('Failing workflow task') ? 'debug' : 'warn')(message, meta);
+  const levels = { trace: () => {}, debug: () => {}, info: to('debug'), warn, error: to('error') };
   try {
     Runtime.install({
       shutdownSignals: [],
@@ -22,7 +25,7 @@ export function installRuntime(log: Logger): void {
         log: (level, message, meta) => levels[level.toLowerCase() as keyof typeof levels](message, meta),
       },
       telemetryOptions: {
-        logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+        logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} },
       },
     });
   } catch (error) {
