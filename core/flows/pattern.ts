@@ -5,9 +5,12 @@ import { FabricError } from '../errors.js';
 /** Regular expressions from callers. RE2 takes time in proportion to the text, and both factors are bounded here. */
 
 const MAESTRO_FLAGS = RE2JS.CASE_INSENSITIVE | RE2JS.DOTALL | RE2JS.MULTILINE;
-const MAX_INSTRUCTIONS = 20_000;
-/** Instructions times characters, for all the matching of one step. */
-const MAX_WORK = 20_000_000;
+/** These two are for all the patterns of one step together. Work is instructions times characters. */
+const MAX_INSTRUCTIONS = 4000;
+const MAX_WORK = 5_000_000;
+// To ignore case, RE2 goes through a range of characters one by one.
+const WIDE_RANGE = /-(\\x\{|[^\p{ASCII}])/gu;
+const WIDE_RANGE_INSTRUCTIONS = 200;
 // RE2 refuses any repeat, nested ones included, that multiplies out to more than this.
 const MAX_REPEAT = 1000;
 const NEEDS_BACKTRACKING = /\(\?(<?[=!]|>)|(?<!\\)\\[1-9k]/;
@@ -18,6 +21,8 @@ export const escapePattern = (text: string) => text.replace(/[\\^$.|?*+()[\]{}]/
 
 const refusal = (problem: string) => new FabricError('invalid_request', `The pattern ${problem}`);
 
+const tooLarge = () => refusal('is too large, or repeats too much. Use + or * in place of large counts.');
+
 /** An upper bound on the size of the compiled pattern, which is known before the cost of compiling it is paid. */
 function sizeOf(pattern: string): number {
   const counts = [...pattern.matchAll(/(.)\{(?:\d+,)?(\d+),?\}/gs)].map(([, after, times]) => ({
@@ -26,11 +31,12 @@ function sizeOf(pattern: string): number {
   }));
   const flat = counts.reduce((size, { ofGroup, times }) => size + (ofGroup ? 0 : times), pattern.length);
   const factor = counts.reduce((product, { ofGroup, times }) => product * (ofGroup ? times : 1), 1);
-  return flat * Math.min(MAX_REPEAT, factor);
+  const wideRanges = pattern.includes('[') ? (pattern.match(WIDE_RANGE)?.length ?? 0) : 0;
+  return flat * Math.min(MAX_REPEAT, factor) + wideRanges * WIDE_RANGE_INSTRUCTIONS;
 }
 
 function compileOnce(pattern: string, flags: number): RE2JS {
-  if (sizeOf(pattern) > MAX_INSTRUCTIONS) throw refusal('repeats too much. Use + or * in place of large counts.');
+  if (sizeOf(pattern) > MAX_INSTRUCTIONS) throw tooLarge();
   try {
     return RE2JS.compile(pattern, flags);
   } catch {
@@ -50,13 +56,17 @@ export function compilePattern(pattern: string, { exactCase = false } = {}): RE2
 
 /** Makes tests of whole texts against patterns. Together they may do only so much work. */
 export function wholeTextMatchers() {
-  let workLeft = MAX_WORK;
+  let [workLeft, instructionsLeft] = [MAX_WORK, MAX_INSTRUCTIONS];
   return (pattern: string, options?: { exactCase?: boolean }) => {
+    instructionsLeft -= sizeOf(pattern);
+    if (instructionsLeft < 0) throw tooLarge();
     const regex = compilePattern(pattern, options);
+    // Without a repeat, matching is over once it has passed the length of the pattern.
+    const longest = /[*+{]/.test(pattern) ? Infinity : pattern.length;
     const known = new Map<string, boolean>();
     return (text: string): boolean => {
       if (!known.has(text)) {
-        workLeft -= regex.programSize() * (text.length + 1);
+        workLeft -= regex.programSize() * Math.min(longest, text.length + 1);
         if (workLeft < 0) throw refusal('is too long for a screen with this much text. Shorten it.');
         known.set(text, regex.matches(text));
       }

@@ -6,6 +6,7 @@ export const MAX_FLOW_BYTES = 256 * 1024;
 const MAX_DEPTH = 50;
 const MAX_VALUES = 100_000;
 const MAX_ALIASES = 200;
+const TAB_WIDTHS = [2, 4, 8];
 
 export class YamlError extends Error {
   constructor(
@@ -24,20 +25,47 @@ export interface YamlFile {
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
-export function readYaml(text: string): YamlFile {
+/** Undoes what copying from a chat or a web page adds, and keeps each line's number. */
+function tidy(text: string): string {
+  return text
+    .replace(/\r\n?/g, '\n')
+    .replace(/^```\w* *$/gm, '')
+    .replace(/^[ \u00a0-]*(\w+:[ \u00a0]+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
+}
+
+/** YAML forbids indenting with tabs. They are read all the same where the width of a tab makes no difference. */
+export function readYaml(written: string): YamlFile {
+  const text = tidy(written);
+  const tab = text.search(/^\t/m);
+  if (tab < 0) return readTidyYaml(text);
+  try {
+    const readings = TAB_WIDTHS.map((width) =>
+      readTidyYaml(text.replace(/^\t+/gm, (tabs) => ' '.repeat(width * tabs.length))),
+    );
+    if (new Set(readings.map((it) => JSON.stringify(it.documents))).size === 1) return readings[0] as YamlFile;
+  } catch (error) {
+    if (!(error instanceof YamlError)) throw error;
+  }
+  throw new YamlError(text.slice(0, tab).split('\n').length, 'This line is indented with a tab. Use spaces.');
+}
+
+function readTidyYaml(text: string): YamlFile {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
   const itemLines = new Map<unknown[], number[]>();
   let [values, aliases] = [0, 0];
 
   // As in Maestro, the last of two equal keys wins.
-  const parsed = parseAllDocuments(text.replace(/\r\n?/g, '\n'), {
+  const parsed = parseAllDocuments(text, {
     lineCounter,
     prettyErrors: false,
     uniqueKeys: false,
   });
   const documents = parsed.map((document) => {
     const [error] = document.errors;
+    if (error?.code === 'RESOURCE_EXHAUSTION') {
+      throw new YamlError(lineAt(error.pos[0]), `The file has more than ${MAX_DEPTH} levels of nesting.`);
+    }
     if (error) throw new YamlError(lineAt(error.pos[0]), `This is not valid YAML: ${error.message}`);
 
     const dataOf = (node: ParsedNode | null | undefined, depth: number, keepsType = false): unknown => {

@@ -57,6 +57,15 @@ describe('reading a flow', () => {
     ]);
   });
 
+  it('reads a flow that was pasted from a chat, and keeps its line numbers', async () => {
+    const { flow, problems } = await parse('```yaml\r\nappId:\u00a0a.b\r\nenv:\r\n\tA: x\r\n---\r\n-\u00a0back\r\n```');
+    expect([problems, flow.env, flow.commands]).toMatchObject([
+      [],
+      { A: 'x' },
+      [{ name: 'back', appId: 'a.b', line: 6 }],
+    ]);
+  });
+
   it('passes over what runs only on another platform', async () => {
     const { problems } = await parse(`${HEADER}- runFlow:\n    when: {platform: iOS}\n    commands: [travel]\n- back`);
     expect(problems).toEqual([]);
@@ -68,6 +77,7 @@ describe('reading a flow', () => {
     ['no appId', 'name: x\n---\n- back', /:1: The flow names no appId/],
     ['bad YAML', `${HEADER}- back\n- tapOn: "Save`, /:4: This is not valid YAML/],
     ['fields that are not indented', `${HEADER}- tapOn:\n  id: save`, /:3: id is beside tapOn/],
+    ['a tab whose width matters', `${HEADER}- tapOn:\n\tid: save`, /:4: This line is indented with a tab/],
     ['an empty selector', `${HEADER}- assertVisible:`, /:3: assertVisible needs text, id/],
     ['a word for a number', `${HEADER}- eraseText: many`, /:3: eraseText.charactersToErase must be a number/],
     ['too many repeats', `${HEADER}- repeat: {times: 1000000, commands: [back]}`, /times must be at most 1000/],
@@ -75,7 +85,7 @@ describe('reading a flow', () => {
     ['a flow that runs itself', `${HEADER}- runFlow: ./main.yaml`, /:3: Flows run each other in a circle/],
     ['aliases that multiply', `a0: &a0 x\n${laughs}\n${HEADER}- back`, /more than 200 uses of aliases/],
     ['an alias inside its anchor', `${HEADER}- &a {tapOn: {below: *a}}`, /more than 50 levels/],
-    ['deep nesting', `${HEADER}- ${'['.repeat(20_000)}`, /not valid YAML|more than 50 levels/],
+    ['deep nesting', `${HEADER}- ${'['.repeat(5000)}`, /more than 50 levels/],
   ])('says what is wrong with %s', async (_, text, expected) => {
     expect((await parse(text)).problems).toEqual([expect.stringMatching(expected)]);
   });
