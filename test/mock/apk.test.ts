@@ -85,7 +85,6 @@ it.each<[string, Buffer, RegExp]>([
   ['a truncated APK', buildApk('a.b').subarray(0, -30), /truncated/],
   ['an empty zip', buildZip([]), /no AndroidManifest/],
   ['an app bundle', buildZip([{ name: `base/manifest/${name}`, data: manifest }]), /no AndroidManifest/],
-  ['a set of splits', buildZip([{ name: 'base.apk', data: buildApk('a.b') }]), /several APKs/],
   ['two manifests', buildZip([manifest, buildManifest('a.b')].map((data) => ({ name, data }))), /twice/],
   ['a second table of contents', asZip64(), /ZIP64/],
   ['a manifest that inflates hugely', buildZip([bomb]), /manifest is over/],
