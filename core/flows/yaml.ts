@@ -1,4 +1,4 @@
-import { isAlias, isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseAllDocuments } from 'yaml';
+import { Composer, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, type ParsedNode, Parser } from 'yaml';
 
 /** A YAML file as plain data in which every scalar is the text that was written, with the line of each list item. */
 
@@ -49,6 +49,19 @@ export function readYaml(written: string): YamlFile {
   throw new YamlError(text.slice(0, tab).split('\n').length, 'This line is indented with a tab. Use spaces.');
 }
 
+/** The library recurses without a limit, and a stack overflow inside it can abort the process. So depth is checked here. */
+function* tokensOf(text: string, lineCounter: LineCounter) {
+  const parser = new Parser(lineCounter.addNewLine);
+  lineCounter.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > 2 * MAX_DEPTH) {
+      throw new YamlError(lineCounter.lineStarts.length, `The file has more than ${MAX_DEPTH} levels of nesting.`);
+    }
+  }
+  yield* parser.end();
+}
+
 function readTidyYaml(text: string): YamlFile {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
@@ -56,16 +69,9 @@ function readTidyYaml(text: string): YamlFile {
   let [values, aliases] = [0, 0];
 
   // As in Maestro, the last of two equal keys wins.
-  const parsed = parseAllDocuments(text, {
-    lineCounter,
-    prettyErrors: false,
-    uniqueKeys: false,
-  });
-  const documents = parsed.map((document) => {
+  const parsed = new Composer({ uniqueKeys: false }).compose(tokensOf(text, lineCounter));
+  const documents = Array.from(parsed, (document) => {
     const [error] = document.errors;
-    if (error?.code === 'RESOURCE_EXHAUSTION') {
-      throw new YamlError(lineAt(error.pos[0]), `The file has more than ${MAX_DEPTH} levels of nesting.`);
-    }
     if (error) throw new YamlError(lineAt(error.pos[0]), `This is not valid YAML: ${error.message}`);
 
     const dataOf = (node: ParsedNode | null | undefined, depth: number, keepsType = false): unknown => {

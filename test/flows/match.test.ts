@@ -56,6 +56,7 @@ describe("Maestro's selectors", () => {
     ['look inside', { text: 'Buy', childOf: { containsChild: { text: 'Total.*' } } }, [200]],
     ['look inside the first parent only', { text: 'Total.*', childOf: { id: 'card' } }, []],
     ['look inside the parent that an index names', { text: 'Buy', childOf: { id: 'card', index: 1 } }, [200]],
+    ["read Java's escapes", { text: '\\u0050ay' }, [300, 0]],
     ['need every descendant', { id: 'card', containsDescendants: [{ text: 'Buy' }, { text: 'Tea.*' }] }, [100]],
   ])('%s', (_, selector, expected) => expect(tops(selector)).toEqual(expected));
 
@@ -65,6 +66,11 @@ describe("Maestro's selectors", () => {
     expect(() => matchFlowSelector(long(50_000), { text: '.*a.{900}' })).toThrow(/too long for a screen/);
     expect(() => tops({ text: `(${'ab?'.repeat(300)}){1000}` })).toThrow(/repeats too much/);
   });
+
+  it.each(['a\\hb', '\\d++', '\\p{Alpha}+', '[a-z&&[^b]]', 'a{1001}', '(?x)a b'])(
+    'refuse %s, which only Java understands, rather than match nothing',
+    (text) => expect(() => tops({ text })).toThrow(/not supported/),
+  );
 
   it('are refused when they are nested without end', () => {
     const deep = Array.from({ length: 50_000 }).reduce((below) => ({ below }), { text: 'a' });

@@ -86,6 +86,13 @@ describe('reading a flow', () => {
     ['aliases that multiply', `a0: &a0 x\n${laughs}\n${HEADER}- back`, /more than 200 uses of aliases/],
     ['an alias inside its anchor', `${HEADER}- &a {tapOn: {below: *a}}`, /more than 50 levels/],
     ['deep nesting', `${HEADER}- ${'['.repeat(5000)}`, /more than 50 levels/],
+    ['deep lists', HEADER + '- '.repeat(100_000), /:3: The file has more than 50 levels/],
+    [
+      'a condition that is only text',
+      `${HEADER}- assertTrue: \${TOTAL == '$5'}`,
+      /:3: This condition would always hold/,
+    ],
+    ['a condition on a tap', `${HEADER}- tapOn: {text: a, when: {platform: iOS}}`, /:3: The field when of tapOn/],
   ])('says what is wrong with %s', async (_, text, expected) => {
     expect((await parse(text)).problems).toEqual([expect.stringMatching(expected)]);
   });
@@ -95,6 +102,11 @@ describe('reading a flow', () => {
     const files = Object.fromEntries(Array.from({ length: 16 }, (_, n) => level(n)));
     const { flow, reads, problems } = await parse(`${HEADER}- runFlow: 0.yaml`, files);
     expect([reads.length, problems, unsetVariables(flow, [])]).toEqual([17, [], []]);
+  });
+
+  it('reads a file of constants once too', async () => {
+    const { reads } = await parse(HEADER + '- runScript: a.js\n'.repeat(3), { 'a.js': 'output.a = 1' });
+    expect(reads).toEqual(['main.yaml', 'a.js']);
   });
 
   it('finds a variable that nothing sets, unless it has a default or is only tested', async () => {
@@ -127,6 +139,10 @@ describe('expressions', () => {
       expect(() => worth(source)).toThrow(NeedsScript);
     },
   );
+
+  it('fails, as JavaScript does, on a field of what is not set', () => {
+    expect(() => worth('output.lost.name != "Ada"')).toThrow('name is read from a value that is not set');
+  });
 
   it('reaches nothing that a value inherits', () => {
     expect(() => worth('N.constructor')).toThrow('N.constructor is not set');
