@@ -11,6 +11,7 @@ import { ConsentPage } from './consent.js';
 import { OwnersPage } from './owners.js';
 import { KeptPhonesPage, PoolPage } from './phones.js';
 import { SecretsPage } from './secrets.js';
+
 /** The page that an address names. */
 export function Page({ address: { page, id, query } }: { address: Address }) {
   const { isAdmin } = useConsole();
