@@ -28,13 +28,21 @@ function fieldOf(schema: JsonSchema): Field {
   return { type: only.type as string, ...(only.enum && { enum: only.enum as string[] }) };
 }
 
-/** These replace the API's own descriptions, for fields that a tool takes in another shape. */
+/** These replace the API's own descriptions, for fields that a tool takes in another shape or that need fewer words. */
 const DESCRIPTIONS: Record<string, string> = {
   target:
     'A ref ("12"), a label, a resource id, or JSON: a selector {text?, contentDesc?, resourceId?, role?, nth?, exact?} or a point {x, y, of?}',
   until: 'A label, or a selector as JSON',
   extras: 'A JSON object',
   from: '[x, y]',
+  of: '[width, height] of the picture that a point is on',
+  key: 'Such as enter, tab, backspace, escape, down or page_down',
+  secret: "In place of text: a secret's name",
+  timeout: 'Milliseconds',
+  device: '',
+  max_side: '',
+  state: '',
+  kind: '',
 };
 
 export function toolSchemaOf(schema: z.ZodType): ToolSchema {
@@ -63,11 +71,17 @@ const actions = Object.entries(ACTIONS)
     return { type, summary: schema.description, fields, required };
   });
 
+/** Their names say all that their summaries do. */
+const SELF_EXPLAINING =
+  'stop uninstall tap double_tap long_press key back home hide_keyboard open_url intent rotate clear_data logs'.split(
+    ' ',
+  );
+
 /** One line an action: `scroll(direction, target?, until?): Reveal…`. */
 export const ACTION_SIGNATURES = actions
   .map(({ type, summary, fields, required }) => {
     const names = Object.keys(fields).map((name) => (required.includes(name) ? name : `${name}?`));
-    return `${type}(${names.join(', ')}): ${summary}`;
+    return `${type}(${names.join(', ')})${SELF_EXPLAINING.includes(type) ? '' : `: ${summary}`}`;
   })
   .join('\n');
 
