@@ -1,13 +1,23 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
+
+const files = readdirSync('test', { recursive: true, encoding: 'utf8' })
+  .filter((name) => name.endsWith('.test.ts'))
+  .map((name) => `test/${name}`);
+// Loading the product and warming it up costs seconds a file, so files share processes unless they replace something global.
+const mocking = files.filter((file) => /\bvi\.(mock|stubEnv|useFakeTimers)\b/.test(readFileSync(file, 'utf8')));
+
+// These are generous, for slow and busy machines. Speed is the benchmark's business.
+const timeouts = { testTimeout: 60_000, hookTimeout: 120_000, expect: { poll: { timeout: 20_000 } } };
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
-    // Generous, for slow and busy machines. Speed is the benchmark's business.
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
-    expect: { poll: { timeout: 20_000 } },
-    maxWorkers: '100%',
+    // Many tests wait for a timer or a server, so one worker more than the two cores of a small machine keeps them busy.
+    maxWorkers: 3,
+    projects: [
+      { test: { name: 'shared', include: files, exclude: mocking, isolate: false, ...timeouts } },
+      { test: { name: 'isolated', include: mocking, ...timeouts } },
+    ],
   },
 });

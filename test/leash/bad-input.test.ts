@@ -52,7 +52,7 @@ describe('a bad request names its cause and changes nothing', () => {
     ['a typo in a selector', act({ type: 'tap', target: { txt: 'Save' } }), '400 invalid_request', 'target'],
     ['a NUL in text', act({ type: 'type', text: 'a\0b' }), '400 invalid_request', 'text'],
     ['half a surrogate pair', act('{"type":"tap","target":{"text":"\\ud800"}}'), '400 invalid_request', 'target'],
-    ['a package with a space', act({ type: 'launch', package: 'a; reboot' }), '400 invalid_request', 'package'],
+    ['a package with a space', act({ type: 'stop', package: 'a; reboot' }), '400 invalid_request', 'package'],
     ['two packages', act({ type: 'launch', package: 'a.b', target: 'a.c' }), '400 invalid_request', 'package'],
     ['a swipe with no path', act({ type: 'swipe' }), '400 invalid_request', 'direction'],
     ['a wait that is too long', act({ type: 'wait', text: 'x', timeout: 120_001 }), '400 invalid_request', 'timeout'],

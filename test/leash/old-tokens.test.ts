@@ -1,4 +1,4 @@
-import { readFile } from 'node:fs/promises';
+import { readdir, readFile } from 'node:fs/promises';
 import pg from 'pg';
 import { expect, it, onTestFinished } from 'vitest';
 import { Database } from '../../store/database.js';
@@ -31,8 +31,8 @@ it('counts the tokens that a revoke kills in a tree stored before they were coun
   await store(branch, 'exhausted');
   await store(await store(branch, 'revoked'), 'revoked');
   await store(root);
-  await migrate('003.do.terminal-status');
-  await migrate('004.do.reach');
+  for (const file of (await readdir(packagePath('store/migrations'))).sort().slice(1))
+    await migrate(file.replace('.sql', ''));
 
   const revoke = async (path: string[]) =>
     (await db.transaction((tx) => revokeLockedToken(tx, { id: path.at(-1) as string, root_id: path[0] })))

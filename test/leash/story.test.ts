@@ -77,7 +77,7 @@ it('lets an agent write a note, keeps it out of the bank, and takes its sub-agen
   expect(revoked.body).toEqual({ tokens_revoked: 2, sessions_ended: 2 });
   const refused = await second.act({ type: 'home' });
   expect(refusal(refused)).toBe('410 session_ended');
-  expect(refused.body.details).toEqual({ status: 'revoked', end_reason: 'token_revoked' });
+  expect(refused.body.details).toMatchObject({ status: 'revoked', end_reason: 'token_revoked', ended_as: 'owner' });
   expect(refusal(await start(fabric, helper))).toBe('403 token_revoked');
   const mine = await fabric.http('GET', '/phone/sessions/mine', helper);
   expect(mine.body.sessions).toMatchObject([{ id: second.id, status: 'revoked', end_reason: 'token_revoked' }]);
@@ -151,7 +151,7 @@ describe('a session ends, frees its phone and closes its workflow', () => {
     expect(await workflow(phone).result()).toEqual({ status, endReason: end_reason });
     await phonesAreFree(fabric);
     const late = await phone.act({ type: 'home' });
-    expect([refusal(late), late.body.details]).toEqual(['410 session_ended', { status, end_reason }]);
+    expect([refusal(late), late.body.details]).toMatchObject(['410 session_ended', { status, end_reason }]);
     expect((await phone.end()).body).toMatchObject({ status, end_reason });
     const events = await fabric.db.query('SELECT type FROM events WHERE session_id = $1 ORDER BY id', [phone.id]);
     expect(events).toEqual([{ type: 'PhoneSessionStarted' }, { type: 'PhoneSessionEnded' }]);
