@@ -1,4 +1,6 @@
+import { useRef } from 'preact/hooks';
 import type { ConsentRequest } from '../../core/api/oauth.js';
+import type { Mint } from '../../core/api/requests.js';
 import { useConsole } from '../lib/context.js';
 import { useLive } from '../lib/live.js';
 import { MintForm } from '../tokens/mint-form.js';
@@ -9,6 +11,25 @@ import { Heading } from '../ui/page.js';
 export function ConsentPage({ request }: { request: string }) {
   const { api, me } = useConsole();
   const live = useLive(`consent ${request}`, 60_000, () => api.consentRequest({ request }));
+  const underWay = useRef<ReturnType<typeof api.consent> | undefined>(undefined);
+
+  async function allow(grant: Mint) {
+    const sent = api.consent({ request, grant });
+    underWay.current = sent;
+    const { redirect_to } = await sent;
+    if (underWay.current === sent) location.assign(redirect_to);
+  }
+
+  // A consent that was sent cannot be called back, so its token is revoked before the client is told no.
+  async function cancel(denyUrl: string) {
+    const sent = underWay.current;
+    underWay.current = undefined;
+    const granted = await sent?.catch(() => undefined);
+    // If this fails, the token is still of no use: its code never reaches the client.
+    if (granted) await api.revoke(granted.token_id, { reason: 'Cancelled while it was being minted' }).catch(() => {});
+    location.assign(denyUrl);
+  }
+
   return (
     <>
       <Heading title="Connect an agent" about="Choose what it may do. You can revoke this at any time, under Tokens." />
@@ -19,11 +40,7 @@ export function ConsentPage({ request }: { request: string }) {
             {!me.permissions.includes('authz.delegate') && (
               <Problem text="Connecting an agent needs the permission authz.delegate. Ask an admin for it." />
             )}
-            <MintForm
-              verb="Allow"
-              submit={async (grant) => location.assign((await api.consent({ request, grant })).redirect_to)}
-              onCancel={() => location.assign(asking.deny_url)}
-            />
+            <MintForm verb="Allow" submit={allow} onCancel={() => cancel(asking.deny_url)} />
           </section>
         )}
       </Loaded>

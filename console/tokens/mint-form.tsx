@@ -29,8 +29,6 @@ const RECORDINGS = {
 const named = (name: FieldName) => ({ name, label: LABELS[name] });
 
 interface MintFormProps {
-  /** The agent's name, when it is already settled. */
-  subject?: string;
   verb: string;
   /** An error that it throws is shown in the form. */
   submit(request: Mint): Promise<void>;
@@ -38,7 +36,7 @@ interface MintFormProps {
 }
 
 /** Everything that a token may allow, in plain words. */
-export function MintForm({ subject, verb, submit, onCancel }: MintFormProps) {
+export function MintForm({ verb, submit, onCancel }: MintFormProps) {
   const { api, me } = useConsole();
   const catalog = useCatalog();
   const secrets = useLive('secrets', 60_000, () => api.listSecrets()).data?.secrets ?? [];
@@ -56,13 +54,7 @@ export function MintForm({ subject, verb, submit, onCancel }: MintFormProps) {
 
   return (
     <form ref={element} class="stack" onSubmit={sending.onSubmit}>
-      <Field
-        {...named('subject')}
-        hint="Its name, as it will appear in sessions and requests."
-        defaultValue={subject}
-        readOnly={subject !== undefined}
-        required
-      />
+      <Field {...named('subject')} hint="Its name, as it will appear in sessions and requests." required />
       <AppsField
         name="phone_allowed_apps"
         hint="It sees and touches these apps only. * is any app."
