@@ -135,13 +135,15 @@ describe('budgets', () => {
       Array.from({ length: 64 }, (_, n) => delegate(fabric, parent, { subject: `racer-${n}` })),
     );
     const phones = await Promise.all(siblings.map((sibling) => open(fabric, sibling)));
+    let unsure = 0;
     const succeeded = await Promise.all(
       phones.map(async (phone, n) => {
         for (let steps = 0; ; steps++) {
           const answer = await (n % 2 ? phone.act(HOME) : phone.observe());
           if (answer.status === 200) continue;
-          // A machine too slow for 64 sessions refuses some calls, and those cost nothing.
-          if (answer.body.error === 'unavailable') {
+          // A machine too slow for 64 sessions refuses some calls, which cost nothing, and cannot say how others ended.
+          if (answer.body.error === 'outcome_unknown') unsure++;
+          if (['unavailable', 'outcome_unknown'].includes(answer.body.error)) {
             steps--;
             continue;
           }
@@ -150,7 +152,8 @@ describe('budgets', () => {
         }
       }),
     );
-    expect(64 + sum(succeeded)).toBe(400);
+    expect(64 + sum(succeeded)).toBeLessThanOrEqual(400);
+    expect(64 + sum(succeeded) + unsure).toBeGreaterThanOrEqual(400);
     expect(await tokenOf(parent)).toMatchObject({ status: 'exhausted', budget_remaining: 0 });
     const traces = await Promise.all(phones.map((phone) => phone.trace()));
     expect(sum(traces.flat().map((row) => row.cost))).toBe(400);
