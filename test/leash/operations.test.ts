@@ -132,7 +132,8 @@ describe('upgrades', () => {
       const api = await fabric.startApi(rotated);
       const after = sessionOf(api, agent, before.started);
       expect((await after.act(increment, keyed('first'))).body).toEqual(answer.body);
-      expect((await after.act({ ...increment, observe: 'text' })).body.observation.tree).toContain('Count: 2');
+      const again = () => after.act({ ...increment, observe: 'text' }, keyed('second'));
+      await expect.poll(async () => (await again()).body.observation?.tree).toContain('Count: 2');
       const keyring = new Keyring({
         PHONE_FABRIC_SECRET,
         PHONE_FABRIC_PREVIOUS_SECRETS: [],

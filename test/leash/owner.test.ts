@@ -384,5 +384,7 @@ it("keeps an approval through a rotation of the fabric's secret", async () => {
   };
   await fabric.startWorker(rotated);
   const api = await fabric.startApi(rotated);
-  expect((await sessionOf(api, agent, phone.started).act(SEND)).status).toBe(200);
+  const after = sessionOf(api, agent, phone.started);
+  // Until the new worker has taken the session over, a call may be refused as `unavailable`, which runs nothing.
+  await expect.poll(async () => (await after.act(SEND, keyed('send'))).status).toBe(200);
 });

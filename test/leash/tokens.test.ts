@@ -4,7 +4,8 @@ import { type Fabric, startFabric } from '../support/fabric.js';
 
 let fabric: Fabric;
 beforeAll(async () => {
-  fabric = await startFabric({ devices: 64 });
+  // With 64 sessions on a few cores, the default would time out workflow tasks that are only slow.
+  fabric = await startFabric({ devices: 64, env: { PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS: '10' } });
 });
 afterEach(() => reset(fabric));
 afterAll(() => fabric.close());

@@ -101,8 +101,6 @@ export async function startFabric({ devices = 4, env: overrides, worker: withWor
     PHONE_FABRIC_SECRET: randomBytes(32).toString('hex'),
     PHONE_FABRIC_ENABLED: 'true',
     PHONE_MOCK_DEVICES: String(devices),
-    // Test files share a few cores, on which the default would time out tasks that are only slow.
-    PHONE_WORKFLOW_TASK_TIMEOUT_SECONDS: '10',
     PHONE_LOG_LEVEL: process.env.PHONE_LOG_LEVEL || 'silent',
     ...overrides,
   };
