@@ -79,7 +79,7 @@ export class McpEndpoint {
     if (method === 'server/discover') {
       // A client sends this as it starts, and a model cannot. So it marks the restart that lifts a kill.
       const stored = await store.attend();
-      if (stored?.state.stopped) await new SharedState(stored, store).update(() => ({ stopped: undefined }));
+      if (stored) await this.leaseOf(agent, new SharedState(stored, store)).restart();
     }
     if (method === 'subscriptions/listen') this.streams.endOnClose(response);
     const lease = async () => {

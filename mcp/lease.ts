@@ -89,6 +89,14 @@ export class Lease {
     });
   }
 
+  /** Lifts a kill, even one that came while the client was idle and that no call has met yet. */
+  async restart(): Promise<void> {
+    const { session } = this.state.current;
+    const latest = session && (await this.fabric.getSession(session.id).catch(() => undefined));
+    if (latest?.end_reason) await this.noteEnding(sessionStopped(latest.end_reason, latest));
+    if (this.state.current.stopped) await this.state.update(() => ({ stopped: undefined }));
+  }
+
   end(call: ToolCall, reason?: string): Promise<CallToolResult> {
     return this.answer({ call, notices: [] }, async () => {
       const hadPhone = await this.release(call, reason);

@@ -66,7 +66,10 @@ export async function writeConnection(db: Queryable, key: ConnectionKey, next: V
   return (await db.query(WRITE, values)).length > 0;
 }
 
-/** Adds a connection, unless it is there already. An owner with too many loses the longest silent that has no phone. */
+/**
+ * Adds a connection, unless it is there already. An owner with too many loses the longest silent that has no phone.
+ * This token's own go first, so that one agent cannot push out the others'.
+ */
 export function addConnection(db: Database, key: ConnectionKey, owner: string, state: State): Promise<void> {
   return db.transaction(async (tx) => {
     tx.send("SELECT pg_advisory_xact_lock(hashtextextended('mcp connections of ' || $1, 0))", [owner]);
@@ -76,8 +79,8 @@ export function addConnection(db: Database, key: ConnectionKey, owner: string, s
         `DELETE FROM mcp_connections WHERE (token_id, id) = (
            SELECT token_id, id FROM mcp_connections c WHERE owner = $1
              AND NOT EXISTS (SELECT FROM sessions WHERE id = c.session_id AND end_reason IS NULL)
-           ORDER BY seen_at LIMIT 1) RETURNING 1`,
-        [owner],
+           ORDER BY token_id = $2 DESC, seen_at LIMIT 1) RETURNING 1`,
+        [owner, key.tokenId],
       );
       if (forgotten.length === 0)
         throw new FabricError('rate_limited', `${count} MCP clients have phones already. Close one first.`);

@@ -415,6 +415,14 @@ describe('HTTP', () => {
       expect((await first.call(tool)).error.details.end_reason).toBe('operator');
     expect((await (await connect()).call('phone_look')).text).toMatch(/^Leased/);
   });
+
+  test('a restart lifts a kill that came while the client was idle', async () => {
+    const grant = await fabric.grant();
+    const look = async () => (await connected(overCurrentHttp(fabric.url, grant))).call('phone_look');
+    await look();
+    await admin.kill((await sessionsOf(grant))[0].id);
+    expect((await look()).text).toMatch(/^Leased/);
+  });
 });
 
 describe.each([
