@@ -78,8 +78,7 @@ export class Lease {
   /** Leases the kind of phone asked for, now and from now on. */
   start(call: ToolCall, asked: PhoneChoice): Promise<CallToolResult> {
     return this.inTurn(call, async (turn) => {
-      const latest = await this.phoneFor(call)?.session();
-      if (latest?.end_reason) await this.noteEnding(sessionStopped(latest.end_reason, latest));
+      await this.noteIfEnded(await this.phoneFor(call)?.session());
       this.refuseIfStopped();
       const { session, choice: earlier } = this.state.current;
       const choice = { ...earlier, ...asked };
@@ -92,8 +91,7 @@ export class Lease {
   /** Lifts a kill, even one that came while the client was idle and that no call has met yet. */
   async restart(): Promise<void> {
     const { session } = this.state.current;
-    const latest = session && (await this.fabric.getSession(session.id).catch(() => undefined));
-    if (latest?.end_reason) await this.noteEnding(sessionStopped(latest.end_reason, latest));
+    await this.noteIfEnded(session && (await this.fabric.getSession(session.id).catch(() => undefined)));
     if (this.state.current.stopped) await this.state.update(() => ({ stopped: undefined }));
   }
 
@@ -146,6 +144,10 @@ export class Lease {
     const mayGoOn = isAccident(error) || error.details?.end_reason === 'agent';
     const ending = { session: undefined, [mayGoOn ? 'lost' : 'stopped']: error.toFailure() };
     return this.state.update(({ session }) => (session?.id === sessionId ? ending : {}));
+  }
+
+  private async noteIfEnded(latest: Awaited<ReturnType<PhoneFabric['getSession']>> | undefined): Promise<void> {
+    if (latest?.end_reason) await this.noteEnding(sessionStopped(latest.end_reason, latest));
   }
 
   private async open({ call, notices }: Turn, choice: PhoneChoice): Promise<LeasedPhone> {
