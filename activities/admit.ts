@@ -8,7 +8,7 @@ import type { PreparedStep } from '../core/step.js';
 import { admissionRecord, denialRecord } from '../core/step-record.js';
 import type { TypedText } from '../core/typed-text.js';
 import { recordAuthorityEvent } from '../store/authority.js';
-import type { Transaction } from '../store/database.js';
+import { type Transaction, VersionConflict } from '../store/database.js';
 import { endLockedSession } from '../store/end-sessions.js';
 import { exhaustTokens } from '../store/end-tokens.js';
 import { lockTree } from '../store/locks.js';
@@ -31,15 +31,7 @@ import { setTtlState } from '../store/session-clock.js';
 import { lockCommand, readSessionState, type SessionState } from '../store/session-state.js';
 import { saveStepScreen } from '../store/step-screens.js';
 import type { Host } from './host.js';
-
-import {
-  actingSession,
-  endIfUnusable,
-  type RunningCommand,
-  stopCommand,
-  VersionConflict,
-  writeStep,
-} from './running-command.js';
+import { actingSession, endIfUnusable, type RunningCommand, stopCommand, writeStep } from './running-command.js';
 
 /** What is stored beside a step's row. */
 export interface Attachments {
@@ -90,7 +82,7 @@ export async function admit(
       return hold(host, tx, command, step, { ...attached, ...decision }, mayWait ? waitsUntil : session.now);
     }
     if (decision.verdict === 'denied')
-      command = await writeStep(host, tx, command, denialRecord(session, step, decision.refusal));
+      command = writeStep(host, tx, command, denialRecord(session, step, decision.refusal));
     else command = await open(host, tx, command, step, decision);
 
     if (attached.records && attached.view)
@@ -145,7 +137,7 @@ async function hold(
     };
     request = await openRequest(tx, host.store.keyring, session.id, session.seq + 1, { ...held.hold, ...content });
     const refusal = { failure: approvalPending(request).toFailure(), reason: 'approval_pending' };
-    command = await writeStep(
+    command = writeStep(
       host,
       tx,
       before,

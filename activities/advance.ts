@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { outcomeUnknown } from '../core/errors.js';
 import { type Task, traitsOf } from '../core/plan.js';
+import { VersionConflict } from '../store/database.js';
 import { adoptOpenStep } from '../store/record-step.js';
 import { type Command, loadCommand, type SessionState } from '../store/session-state.js';
 import { stepIsAbandoned } from '../store/workers.js';
 import { admit } from './admit.js';
 import type { Host } from './host.js';
-import { type RunningCommand, settle, VersionConflict } from './running-command.js';
+import { type RunningCommand, settle } from './running-command.js';
 import { Step } from './step.js';
 
 const OPEN_STEP_POLL_MS = 100;

@@ -5,9 +5,9 @@ import { MAX_DENIALS } from '../core/lifecycle.js';
 import { type Plan, planFinished } from '../core/plan.js';
 import type { StepOutcome } from '../core/step.js';
 import { type StepRecord, settlementRecord } from '../core/step-record.js';
-import { DatabaseUnavailable, type Queryable, type Transaction } from '../store/database.js';
+import { DatabaseUnavailable, type Transaction } from '../store/database.js';
 import { endSession } from '../store/end-sessions.js';
-import { closeCommand, recordStep, type StepWrite } from '../store/record-step.js';
+import { closeCommand, recordStepStatement, type StepWrite } from '../store/record-step.js';
 import type { Command, SessionState } from '../store/session-state.js';
 import { saveCrashLog } from '../store/step-screens.js';
 import type { Host } from './host.js';
@@ -18,9 +18,6 @@ import type { Host } from './host.js';
 const SETTLE_RETRIES = { retries: 120, factor: 1, minTimeout: 500 };
 
 export type RunningCommand = Command & { plan: Plan; waiting?: { requestId: string; waitMs: number } };
-
-/** Another run of this command, or the API, wrote first. The command must be read again. */
-export class VersionConflict extends Error {}
 
 /** The time on the database's clock at a moment of `performance.now()`. It errs on the early side. */
 export function databaseTime({ session, readAtMs }: Command, momentMs = performance.now()): Date {
@@ -35,7 +32,9 @@ export async function settle(host: Host, command: RunningCommand, outcome: StepO
   const record = settlementRecord(actingSession(command), command.session.open_step?.type ?? '', outcome);
   const write = async () => {
     await keepCrashLog(host, command, outcome);
-    return writeStep(host, host.store.db, command, record, { suspectWorker });
+    const { statement, values, after } = stepWrite(host, command, record, { suspectWorker });
+    await host.store.db.query(statement, values);
+    return after;
   };
   const after = await pRetry(write, {
     ...SETTLE_RETRIES,
@@ -50,17 +49,27 @@ async function keepCrashLog({ store }: Host, { session, plan }: RunningCommand, 
   if (log && !plan.actor) await saveCrashLog(store.db, store.keyring, session, String(log), plan.policy.recordDays);
 }
 
-/** Writes the rows of a step, unless someone else has written since the command was read. */
-export async function writeStep(
+type WriteOptions = Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>>;
+
+/** Sends the rows of a step. The transaction fails if someone else has written since the command was read. */
+export function writeStep(
+  host: Host,
+  tx: Transaction,
+  before: RunningCommand,
+  record: StepRecord,
+  options?: WriteOptions,
+) {
+  const { statement, values, after } = stepWrite(host, before, record, options);
+  tx.send(statement, values);
+  return after;
+}
+
+function stepWrite(
   { store }: Host,
-  db: Queryable,
   before: RunningCommand,
   { change, carried, ...record }: StepRecord,
-  {
-    open_step = null,
-    ...options
-  }: Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>> = {},
-): Promise<RunningCommand> {
+  { open_step = null, ...options }: WriteOptions = {},
+) {
   const { id } = before;
   const plan = carried ? { ...before.plan, carried: { task: before.results.length, value: carried } } : before.plan;
   const results = record.result ? [...before.results, record.result] : before.results;
@@ -72,7 +81,7 @@ export async function writeStep(
     finished: !!record.result && planFinished(plan, results),
   };
   const session = { ...before.session, ...change, open_step, ...(open_step && { admitted_at: before.session.now }) };
-  const head = await recordStep(db, store.keyring, {
+  const { statement, values, head } = recordStepStatement(store.keyring, {
     ...record,
     session,
     command,
@@ -80,8 +89,14 @@ export async function writeStep(
     at: databaseTime(before),
     ...options,
   });
-  if (!head) throw new VersionConflict();
-  return { ...before, plan, results, finished: command.finished, session: { ...session, audit_head: head } };
+  const after: RunningCommand = {
+    ...before,
+    plan,
+    results,
+    finished: command.finished,
+    session: { ...session, audit_head: head },
+  };
+  return { statement, values, after };
 }
 
 /** Ends the command with an error that is not a step. */

@@ -17,6 +17,8 @@ const PATIENCE_MS = 6000;
 // A call that takes longer than this is waiting on its phone or its owner, and no longer loads Temporal.
 const SLOT_MS = { short: 2000, long: 250 };
 const GRPC_RESOURCE_EXHAUSTED = 8;
+// Without a reason, each abort would make an error and capture its stack.
+const STOPPED_WAITING = new Error('The caller is no longer waiting');
 
 export interface Delivery {
   commandId: string;
@@ -129,6 +131,6 @@ export class PendingCommand {
   private stopWaiting(): void {
     clearInterval(this.renewals);
     clearTimeout(this.patience);
-    this.waiting.abort();
+    this.waiting.abort(STOPPED_WAITING);
   }
 }

@@ -43,16 +43,29 @@ const ENQUEUE = prepared(
     FROM session WHERE end_reason IS NULL AND taken_over = $8 AND lock_and_count_queue($2) < ${QUEUE_LENGTH}
     ON CONFLICT DO NOTHING RETURNING 1
   )
-  SELECT end_reason, taken_over, EXISTS (SELECT FROM added) AS added FROM session`,
+  SELECT end_reason, taken_over, EXISTS (SELECT FROM added) AS added,
+    CASE WHEN $9 THEN set_config('synchronous_commit', 'off', true) END
+  FROM session`,
 );
+
+interface NewCommand {
+  sessionId: string;
+  tokenId: string;
+  plan: Plan;
+  idempotency?: Idempotency;
+  /**
+   * The commit does not wait for the disk, so it must hold nothing else. Admission's commit does wait, and the log is
+   * written in order. A crash can therefore lose only a call of which nothing ran, whose caller is told `unavailable`.
+   */
+  asyncCommit?: boolean;
+}
 
 /** Undefined when the session is not this token's. Not `added` when it has ended, is busy, is in other hands, or has seen the key. */
 export async function enqueue(
   db: Queryable,
   keyring: Keyring,
-  call: { sessionId: string; tokenId: string; plan: Plan; idempotency?: Idempotency },
+  { sessionId, tokenId, plan, idempotency, asyncCommit = false }: NewCommand,
 ) {
-  const { sessionId, tokenId, plan, idempotency } = call;
   const id = randomUUID();
   const [row] = await db.query<{ end_reason: EndReason | null; taken_over: boolean; added: boolean }>(ENQUEUE, [
     id,
@@ -63,6 +76,7 @@ export async function enqueue(
     idempotency?.key,
     idempotency && keyring.sign('request', idempotency.request),
     plan.actor !== undefined,
+    asyncCommit,
   ]);
   return row && { ...row, id, session_id: sessionId };
 }

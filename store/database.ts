@@ -38,6 +38,10 @@ export class DatabaseUnavailable extends Error {
   duringCommit = false;
 }
 
+/** Another run of a command, or the API, wrote first. The command must be read again. */
+export class VersionConflict extends Error {}
+
+const VERSION_CONFLICT_STATE = 'PF001';
 const READ_ONLY_STATE = '25006';
 // The SQLSTATE classes for connections, rollbacks, resources and operator intervention, then an idle transaction that
 // was ended, and a write to a read-only server.
@@ -50,8 +54,9 @@ export function connectionProblem({ message, code = '' }: NodeJS.ErrnoException)
   return `${message}. If a private authority signed it, add sslrootcert=/path/to/authority.pem to DATABASE_URL.`;
 }
 
-/** Wraps an error that may pass by itself in `DatabaseUnavailable`, and returns any other as it is. */
+/** Turns the errors that callers recover from into `VersionConflict` or `DatabaseUnavailable`, and leaves the rest. */
 export function classified(error: unknown): unknown {
+  if (error instanceof pg.DatabaseError && error.code === VERSION_CONFLICT_STATE) return new VersionConflict();
   if (error instanceof pg.DatabaseError && !TRANSIENT_STATES.test(error.code ?? '')) return error;
   return new DatabaseUnavailable(`PostgreSQL is unavailable: ${connectionProblem(error as Error)}`, { cause: error });
 }

@@ -33,7 +33,8 @@ const RECORD_STEP = prepared(
      ON CONFLICT (session_id) DO UPDATE SET refs = excluded.refs, screen = coalesce(excluded.screen, looks.screen)
    )
    -- If the session ended in mid-step, its phone has been waiting for this before it can be cleaned.
-   SELECT CASE WHEN end_reason IS NOT NULL THEN pg_notify('chores', '') END FROM session`,
+   SELECT CASE WHEN NOT EXISTS (SELECT FROM session) THEN raise_version_conflict()
+     WHEN (SELECT end_reason FROM session) IS NOT NULL THEN pg_notify('chores', '') END`,
 );
 
 export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> {
@@ -50,10 +51,10 @@ export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> 
 }
 
 /**
- * Appends audit rows, and moves the counters and the command with them. Returns the chain's new head, or undefined
- * if someone else has appended since the session was read, in which case nothing is written.
+ * The statement that appends audit rows and moves the counters and the command with them, and the chain's head after
+ * it. The statement fails with `VersionConflict` if someone else has appended since the session was read.
  */
-export async function recordStep(db: Queryable, keyring: Keyring, write: StepWrite): Promise<Buffer | undefined> {
+export function recordStepStatement(keyring: Keyring, write: StepWrite) {
   const { session, command, look, at } = write;
   let head = session.audit_head;
   const rows = write.rows.map((row) => {
@@ -65,7 +66,7 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
   // `unavailable` tells the caller to send the call again, and under the same key that must not repeat this answer.
   const [first] = command.results;
   const freeKey = first?.ok === false && first.error === 'unavailable';
-  const written = await db.query(RECORD_STEP, [
+  const values = [
     ...[session.id, command.id, session.audit_head, head],
     ...[session.seq, session.actions_used, session.denials, session.free_errors, session.next_ref, session.open_step],
     write.suspectWorker === undefined ? [] : [write.suspectWorker],
@@ -78,14 +79,15 @@ export async function recordStep(db: Queryable, keyring: Keyring, write: StepWri
     write.held ?? false,
     write.plan && keyring.encrypt(write.plan, planContext(command.id, session.id)),
     freeKey,
-  ]);
-  return written.length > 0 ? head : undefined;
+  ];
+  return { statement: RECORD_STEP, values, head };
 }
 
+// Given the array itself, PostgreSQL would plan the statement again for each length.
 const DEBIT = prepared(
   'debit_tokens',
   `UPDATE balances SET budget_remaining = budget_remaining - $2, uses_remaining = uses_remaining - 1
-   WHERE token_id = ANY ($1)`,
+   WHERE token_id = ANY ((SELECT $1::uuid[])::uuid[])`,
 );
 
 export function debitTokens(tx: Transaction, path: string[], cost: number): void {

@@ -1,8 +1,23 @@
-import { IllegalStateError, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { IllegalStateError, makeTelemetryFilterString, Runtime, Worker } from '@temporalio/worker';
 import { type Logger, stdSerializers } from 'pino';
 import { packagePath } from '../store/package-path.js';
 
 export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
+
+/**
+ * The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it can
+ * crash Node by corrupting its async hook stack. To time that code, Node also starts a thread for each entry into it,
+ * six times a call. Our workflows never loop without waiting, so they run with no timeout. No option says so.
+ */
+export class WorkerWithoutWatchdog extends Worker {
+  protected static override createWorkflowCreator(
+    ...[bundle, options, logger]: Parameters<typeof Worker.createWorkflowCreator>
+  ) {
+    // The SDK hands this value to `vm.runInContext` as its `timeout`, which is optional there.
+    const isolateExecutionTimeoutMs = undefined as unknown as number;
+    return Worker.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs }, logger);
+  }
+}
 
 /** Sends the SDK's logs to ours, and leaves signals to the command that started it. A process has one runtime. */
 export function installRuntime(log: Logger): void {

@@ -1,6 +1,6 @@
 import { Client } from '@temporalio/client';
 import { loadClientConnectConfig } from '@temporalio/envconfig';
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { NativeConnection, type WorkerOptions } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { Phones } from '../activities/devices/phones.js';
 import { sessionActivities } from '../activities/session.js';
@@ -13,13 +13,8 @@ import { Keyring } from '../store/keyring.js';
 import { joinDatabase } from '../store/startup.js';
 import { registerWorker } from '../store/workers.js';
 import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
-import { installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
+import { installRuntime, WORKFLOW_BUNDLE, WorkerWithoutWatchdog } from './runtime.js';
 import { startTasks } from './tasks.js';
-
-// The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it can
-// crash Node by corrupting its async hook stack. Our workflows never loop without waiting.
-// The SDK reads this option, though its public types leave it out.
-const NO_EXECUTION_TIMEOUT = { isolateExecutionTimeout: '1 day' };
 
 const SESSION_TUNING = {
   maxCachedWorkflows: 1200,
@@ -85,12 +80,11 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
     await startTasks(host, settings, new Client(temporal), runningCommands, teardown);
 
     const serve = async (taskQueue: string, activities: object, tuning: Partial<WorkerOptions>) => {
-      const worker = await Worker.create({
+      const worker = await WorkerWithoutWatchdog.create({
         ...temporal,
         taskQueue,
         activities,
         workflowBundle: WORKFLOW_BUNDLE,
-        ...NO_EXECUTION_TIMEOUT,
         ...tuning,
       });
       const stopped = worker.run();

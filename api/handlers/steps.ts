@@ -36,7 +36,8 @@ export async function runPlan(
   const idempotency = actor
     ? idempotencyOf({ ...request, input: { actor } }, sessionId, kind)
     : idempotencyOf(request, sessionId, kind);
-  const slot = isUuid(sessionId) && (await enqueue(store.db, store.keyring, { sessionId, tokenId, plan, idempotency }));
+  const call = { sessionId, tokenId, plan, idempotency, asyncCommit: true };
+  const slot = isUuid(sessionId) && (await enqueue(store.db, store.keyring, call));
   if (!slot) throw forbidden('session');
   const command = slot.added
     ? { id: slot.id, finished: false }
