@@ -51,6 +51,8 @@ export async function driveMobileMcp(
   steps: Step[],
   { device, blind }: { device: string; blind: boolean },
 ): Promise<void> {
+  // Each of its tools takes the phone's id, which the model can learn only from this one.
+  requireShown(await server.call('mobile_list_available_devices', {}), device);
   const listings = new Map<string, string>();
   let batch: { name: string; arguments: object }[] = [];
   let latest = '';

@@ -195,7 +195,11 @@ export class AndroidPhone implements Phone {
 
   /** Safe to repeat, so a lost connection here is only `device_offline`. */
   private async goHome({ adb }: ConnectedPhone): Promise<Foreground> {
-    await adb.ask([sh`cmd statusbar collapse; ${pressHome(this.reader.last?.foreground)}; sleep 0.3`]);
+    const before = this.reader.last?.foreground;
+    const press = sh`cmd statusbar collapse; ${pressHome(before)}`;
+    // On the launcher, Home only closes its drawer or search, so there is no change of window to wait for.
+    const staysInFront = before?.role === 'launcher';
+    await adb.ask([staysInFront ? press : sh`${press}; sleep 0.3`]);
     return this.reader.foreground();
   }
 }

@@ -1,5 +1,6 @@
 import type { ConnectedPhone } from './connected-phone.js';
 import { KEYBOARD_HELPER } from './fabric-packages.js';
+import { PAUSE } from './screen-reader.js';
 import { type Script, sh } from './script.js';
 
 /**
@@ -8,7 +9,7 @@ import { type Script, sh } from './script.js';
  */
 
 const SERVICE = `${KEYBOARD_HELPER}/.TestInputMethodService`;
-const START_POLLS = 30;
+const START_POLLS = 50;
 // The helper cuts a longer text than 32,000 units short.
 const BROADCAST_CHUNK = /.{1,4000}/gsu;
 
@@ -36,7 +37,8 @@ const HAS_FIELD = sh`[[ $(dumpsys input_method | grep -E 'service state for |mIn
 export const switchToHelper = (isIntact: Script) => sh`
   ${isIntact} && ime enable ${SERVICE} && ime set ${SERVICE} && {
     n=${START_POLLS}
-    until sleep 0.1; ${HAS_FIELD} || (( --n == 0 )); do :; done
+    ${PAUSE}
+    until ${HAS_FIELD} || (( --n == 0 )); do sleep 0.05; done
     (( n > 0 ))
   }`;
 

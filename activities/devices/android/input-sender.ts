@@ -14,13 +14,15 @@ import { PAUSE, type ScreenReader } from './screen-reader.js';
 import { allOf, type Script, sh } from './script.js';
 import type { Output } from './shell.js';
 import type { Transport } from './transport.js';
-import { planTyping, type Typing } from './typing.js';
+import { type KeysPlan, planTyping, type Typing } from './typing.js';
 import { parseWindowDump, WINDOW_DUMP } from './window-dump.js';
 
 const LONG_PRESS_MS = 1200;
 const INPUT_TIMEOUT_MS = 30_000;
 const KEYSTROKE_ALLOWANCE_MS = 30;
 const FOCUS_MOVED = 97;
+/** The tap on a field brought up another window, and no key has been sent. */
+const TAP_MOVED_FOCUS = 94;
 
 const xy = ({ x, y }: Point) => [Math.round(x), Math.round(y)];
 const tap = (at: Point) => sh`input tap ${xy(at)}`;
@@ -29,8 +31,6 @@ interface Sending {
   /** Throws if the script's output says that it failed. */
   verify?: (output: Output) => void;
   timeoutMs?: number;
-  /** False when more of the same input follows, so that reading the screen now would be wasted. */
-  isLast?: boolean;
 }
 
 /** Sends one input. Pointer and key events go through `input` on every transport, in one round trip with the check. */
@@ -104,27 +104,51 @@ export class InputSender {
     const plan = planTyping(typing, field, this.transport, this.phone.apiLevel);
     const app = this.reader.last?.foreground.package;
     if (!app) throw deviceError('The app in front cannot be told, so nothing was typed. Look again.');
+    const enter = typing.submit ? [sh`input keyevent ${KEY_CODES.enter}`] : [];
+    const strokes = plan.through === 'server' ? 1 : plan.scripts.length;
+    const keystrokes = typing.text.length + 2 * (field?.text?.length ?? 0) + 10 * strokes;
+    const timeoutMs = INPUT_TIMEOUT_MS + keystrokes * KEYSTROKE_ALLOWANCE_MS;
+    const sending: Sending = { verify: (output) => requireSuccess(output, 'the rest of the input'), timeoutMs };
+
     if (!typing.focused) {
-      const landed = await this.send(this.whileInFront([tap(typing.at)]), { isLast: false });
+      const [tapped] = await this.phone.adb.act([this.whileInFront([tap(typing.at)])], this.step.fence);
+      this.hasActed = true;
+      requireSuccess(tapped);
+      // The tap nearly always leaves the same window in front, so the text follows it without a look in between.
+      let isTyped = false;
+      const verify = (output: Output) => {
+        isTyped = output.status !== TAP_MOVED_FOCUS;
+        if (isTyped) sending.verify?.(output);
+      };
+      const landed =
+        plan.through === 'server' || strokes + enter.length === 0
+          ? await this.look()
+          : await this.send(await this.keysScript(plan, enter, { afterTap: true, timeoutMs }), { verify, timeoutMs });
+      if (isTyped) return landed;
+      this.reader.forgetReading();
       if (landed.package !== app) {
         throw deviceError('Tapping the field brought up another app, so nothing was typed. Look again.');
       }
     }
 
-    const enter = typing.submit ? [sh`input keyevent ${KEY_CODES.enter}`] : [];
-    const keys = plan.through === 'server' ? await this.setText(plan.server, app, typing) : plan.scripts;
-    if (keys.length + enter.length === 0) return this.look();
-    const keystrokes = typing.text.length + 2 * (field?.text?.length ?? 0) + 10 * keys.length;
-    const timeoutMs = INPUT_TIMEOUT_MS + keystrokes * KEYSTROKE_ALLOWANCE_MS;
-    const verify = (output: Output) => requireSuccess(output, 'the rest of the input');
-    const script = this.whileInFront([...keys, ...enter]);
-    if (plan.through !== 'helper') return this.send(script, { verify, timeoutMs });
+    const rest: KeysPlan =
+      plan.through === 'server' ? { through: 'keys', scripts: await this.setText(plan.server, app, typing) } : plan;
+    if (rest.scripts.length + enter.length === 0) return this.look();
+    return this.send(await this.keysScript(rest, enter, { afterTap: false, timeoutMs }), sending);
+  }
 
-    const otherwise = plan.keysInstead
-      ? this.whileInFront([...plan.keysInstead, ...enter])
-      : sh`(exit ${KEYBOARD_DID_NOT_START})`;
-    const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${script}; else ${otherwise}; fi`;
-    return this.send(await restoringKeyboard(this.phone, switched, timeoutMs), { verify, timeoutMs });
+  /** After a tap, the field is given a moment to take the focus. The wait for the helper keyboard is long enough. */
+  private async keysScript(
+    plan: KeysPlan,
+    enter: Script[],
+    { afterTap, timeoutMs }: { afterTap: boolean; timeoutMs: number },
+  ) {
+    const atOnce = (keys: Script[]) => this.whileInFront([...keys, ...enter], afterTap ? TAP_MOVED_FOCUS : FOCUS_MOVED);
+    const afterPause = (keys: Script[]) => (afterTap ? allOf([PAUSE, atOnce(keys)]) : atOnce(keys));
+    if (plan.through === 'keys') return afterPause(plan.scripts);
+    const otherwise = afterPause(plan.keysInstead ?? [sh`(exit ${KEYBOARD_DID_NOT_START})`]);
+    const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${atOnce(plan.scripts)}; else ${otherwise}; fi`;
+    return restoringKeyboard(this.phone, switched, timeoutMs);
   }
 
   /** Sets the field through the resident server, and returns any keys that must follow. */
@@ -139,11 +163,12 @@ export class InputSender {
   }
 
   /** Each script runs only if the phone still gives the focus to the window that the caller last saw. */
-  private whileInFront(scripts: Script[]): Script {
+  private whileInFront(scripts: Script[], statusIfNoneRan = FOCUS_MOVED): Script {
     const windowId = this.reader.last?.windowId;
     const section = this.phone.apiLevel > 28 ? 'displays' : 'windows';
-    const check = sh`[[ $(dumpsys window ${section}) = *${`mCurrentFocus=Window{${windowId} `}* ]] || (exit ${FOCUS_MOVED})`;
-    return allOf(scripts.flatMap((script) => (windowId ? [check, script] : [script])));
+    const isInFront = sh`[[ $(dumpsys window ${section}) = *${`mCurrentFocus=Window{${windowId} `}* ]]`;
+    const check = (index: number) => sh`${isInFront} || (exit ${index === 0 ? statusIfNoneRan : FOCUS_MOVED})`;
+    return allOf(scripts.flatMap((script, index) => (windowId ? [check(index), script] : [script])));
   }
 
   private sendToFront(script: Script): Promise<Foreground> {
@@ -151,9 +176,9 @@ export class InputSender {
   }
 
   private async send(script: Script, sending: Sending = {}): Promise<Foreground> {
-    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS, isLast = true } = sending;
+    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS } = sending;
     // The helper takes longer to start than an app takes to react, so its run stands in for the pause.
-    const helper = isLast && this.step.readFollows ? this.transport.helpers?.snapshot : undefined;
+    const helper = this.step.readFollows ? this.transport.helpers?.snapshot : undefined;
     const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP] as const;
     const [output, captured, windows] = await this.phone.adb.act(scripts, this.step.fence, timeoutMs);
     this.hasActed = true;

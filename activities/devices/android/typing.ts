@@ -9,11 +9,12 @@ import type { Transport } from './transport.js';
 
 export type Typing = Extract<Input, { type: 'type' }>;
 
-export type TypingPlan =
+export type KeysPlan =
   | { through: 'keys'; scripts: Script[] }
-  | { through: 'server'; server: ResidentServer }
   /** `keysInstead` can be sent if the helper keyboard does not start. */
   | { through: 'helper'; isIntact: Script; scripts: Script[]; keysInstead?: Script[] };
+
+type TypingPlan = KeysPlan | { through: 'server'; server: ResidentServer };
 
 const PRINTABLE_ASCII = /^[ -~]*$/;
 const ASCII_AND_OTHER_RUNS = /[ -~]+|[^ -~]+/g;
