@@ -15,13 +15,13 @@ export class Neighbours {
   private index?: BandIndex<Element>;
 
   constructor(
-    private readonly elements: Element[],
+    private readonly uncovered: Element[],
     readonly rightToLeft: boolean,
   ) {}
 
   /** The lines in `area` that scroll together with `element`, other than those that it holds or lies in. */
   within(element: Element, area: Rect): Element[] {
-    this.index ??= new BandIndex(this.elements.filter((it) => it.visible && !it.covered && !it.partOf));
+    this.index ??= new BandIndex(this.uncovered.filter((it) => it.visible && !it.partOf));
     return this.index.within(area).filter((other) => {
       const isApart = !isWithin(other, element) && !isWithin(element, other) && !other.partOf;
       const movesWithIt = other.window === element.window && other.scroller === element.scroller;
@@ -58,8 +58,8 @@ function isOnAnotherLayer(a: PlacedNode, b: PlacedNode): boolean {
 
 export const gapAcross = (a: Rect, b: Rect): number => Math.max(0, a.left - b.right, b.left - a.right);
 
-export function pairCaptions(elements: Element[], neighbours: Neighbours): void {
-  const controls = elements.filter((it) => it.actionable && it.visible && !it.covered);
+export function pairCaptions(uncovered: Element[], neighbours: Neighbours): void {
+  const controls = uncovered.filter((it) => it.actionable && it.visible);
   pairToggles(
     controls.filter((it) => isToggle(it.role) && !hasLabel(it) && !rowOf(it)),
     neighbours,

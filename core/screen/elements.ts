@@ -24,7 +24,7 @@ export interface Element extends PlacedNode {
   covered: boolean;
 }
 
-export const isElement = (placed: PlacedNode): placed is Element => 'role' in placed;
+export const isElement = (placed: PlacedNode): placed is Element => (placed as Element).role !== null;
 
 /** Text that can be seen, and that has a line of its own. */
 export function isPlainText(element: Element): boolean {
@@ -47,7 +47,7 @@ export function rowOf({ parent }: Element): Element | null {
 
 /** Everything on the element's line. */
 export function labelsOf({ labels, parts }: Element): string[] {
-  return parts.length === 0 ? labels : [...labels, ...parts.flatMap((part) => part.labels)];
+  return parts.reduce((all, part) => all.concat(part.labels), labels);
 }
 
 export function hasLabel({ labels, parts }: Element): boolean {

@@ -64,19 +64,24 @@ export function without(rect: Rect, holes: Iterable<Rect>): Rect[] {
 export function cut(pieces: Rect[], hole: Rect): Rect[] {
   if (!pieces.some((piece) => overlaps(piece, hole))) return pieces;
   if (pieces.every((piece) => contains(hole, piece))) return [];
+  const [only] = pieces;
+  // The pieces around a hole in one rectangle are few, and none lies within another.
+  if (only && pieces.length === 1) return around(only, hole).sort(largestFirst);
   const largest: Rect[] = [];
   const all = pieces.flatMap((piece) => (overlaps(piece, hole) ? around(piece, hole) : [piece]));
-  for (const piece of all.sort((a, b) => areaOf(b) - areaOf(a))) {
+  for (const piece of all.sort(largestFirst)) {
     if (largest.length < MAX_PIECES && !largest.some((other) => contains(other, piece))) largest.push(piece);
   }
   return largest;
 }
 
-function around(rect: Rect, hole: Rect): Rect[] {
-  return [
-    { ...rect, bottom: hole.top },
-    { ...rect, top: hole.bottom },
-    { ...rect, right: hole.left },
-    { ...rect, left: hole.right },
-  ].filter((piece) => areaOf(piece) > 0);
+const largestFirst = (a: Rect, b: Rect): number => areaOf(b) - areaOf(a);
+
+function around({ left, top, right, bottom }: Rect, hole: Rect): Rect[] {
+  const pieces: Rect[] = [];
+  if (hole.top > top) pieces.push({ left, top, right, bottom: hole.top });
+  if (hole.bottom < bottom) pieces.push({ left, top: hole.bottom, right, bottom });
+  if (hole.left > left) pieces.push({ left, top, right: hole.left, bottom });
+  if (hole.right < right) pieces.push({ left: hole.right, top, right, bottom });
+  return pieces;
 }

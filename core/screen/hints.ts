@@ -1,7 +1,7 @@
 import { gapAcross, type Neighbours } from './captions.js';
 import { contentsOf, type Element, hasLabel, labelsOf, rowOf } from './elements.js';
 import { centreOf, heightOf, widthOf } from './geometry.js';
-import { clean, shorten, shortId } from './labels.js';
+import { clean, countOf, shorten, shortId } from './labels.js';
 import { isControl, isLarge, type PlacedNode } from './placed-nodes.js';
 import { isToggle } from './roles.js';
 
@@ -21,14 +21,10 @@ const PLACE = /^(top|bottom|left|right|middle)( left| right)?( #\d+)?$/;
 export const isPlaceOnly = (hint: string): boolean => PLACE.test(hint);
 
 /** Gives each control that has no label a hint that is true of it, and that no other control on the screen has. */
-export function addHints(elements: Element[], neighbours: Neighbours): void {
-  const unnamed = elements.filter(
-    (it) => it.actionable && !it.covered && !it.hint && it.role !== 'list' && !hasLabel(it),
-  );
+export function addHints(uncovered: Element[], neighbours: Neighbours, hasOneField: boolean): void {
+  const unnamed = uncovered.filter((it) => it.actionable && !it.hint && it.role !== 'list' && !hasLabel(it));
   const names = unnamed.map(nameOf);
-  const uses = new Map<string, number>();
-  for (const name of names) uses.set(name, (uses.get(name) ?? 0) + 1);
-  const hasOneField = elements.filter(({ role }) => role === 'input').length === 1;
+  const uses = countOf(names);
   const given = new Map<string, number>();
   unnamed.forEach((element, index) => {
     const name = names[index] ?? '';

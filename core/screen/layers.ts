@@ -9,17 +9,19 @@ import { branchOf, isControl, isLarge, isList, isWithin, type PlacedNode } from 
  * `scroll … until` all go by it.
  */
 
-/** Numbers the nodes from bottom to top. The children must still be in the order of the dump. */
-export function assignLayers(roots: PlacedNode[]): void {
-  let next = 0;
+/** Numbers and lists the nodes from bottom to top. The children must still be in the order of the dump. */
+export function assignLayers(roots: PlacedNode[]): PlacedNode[] {
+  const drawn: PlacedNode[] = [];
   const draw = (placed: PlacedNode): void => {
-    placed.layer = next++;
+    placed.layer = drawn.length;
+    drawn.push(placed);
     placed.floatingLayer = placed.layer;
     for (const child of inDrawingOrder(placed.children)) draw(child);
-    placed.lastLayer = next - 1;
+    placed.lastLayer = drawn.length - 1;
     if (placed.inWebPage && !placed.parent?.inWebPage) float(placed, placed.layer);
   };
   roots.forEach(draw);
+  return drawn;
 }
 
 const orderOf = ({ node }: PlacedNode): number => node.drawingOrder ?? 0;
@@ -107,8 +109,8 @@ export function hitAt(nodes: PlacedNode[], at: Point): PlacedNode | null {
  * Gives a test for whether a node is wholly covered within its window. A control is covered when no touch can reach
  * it. Text is covered only by something with content of its own, since a blank overlay is most often transparent.
  */
-export function coverageOf(nodes: PlacedNode[]): (target: PlacedNode, byTouch: boolean) => boolean {
-  const blockers = new BandIndex(nodes.filter(mayBlock).sort((a, b) => b.layer - a.layer));
+export function coverageOf(bottomToTop: PlacedNode[]): (target: PlacedNode, byTouch: boolean) => boolean {
+  const blockers = new BandIndex(bottomToTop.filter(mayBlock).reverse());
   return (target, byTouch) => {
     if (!target.visible) return false;
     let free = without(target.rect, target.windowsAbove);

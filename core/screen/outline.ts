@@ -105,6 +105,10 @@ function isImage({ className, children, contentDesc }: UiNode): boolean {
   return className.endsWith('.Image');
 }
 
+const isPassiveToggle = ({ actionable, toggle }: Element): boolean => !actionable && toggle !== null;
+const isPart = ({ actionable, role, node, outOfView, hint }: Element): boolean =>
+  !actionable && role !== 'progress' && !node.password && !outOfView && !hint;
+
 /** Makes one line of a control and the plain labels inside it. */
 function absorb(element: Element): void {
   const { nested } = element;
@@ -113,7 +117,7 @@ function absorb(element: Element): void {
   const isCrowded = nested.length > MAX_IN_ROW.elements || controls > MAX_IN_ROW.controls;
   if (element.role === 'button' && (isCrowded || (isLarge(element) && nested.length > 1))) element.role = 'group';
 
-  const toggles = nested.filter((child) => !child.actionable && child.toggle);
+  const toggles = nested.some(isPassiveToggle) ? nested.filter(isPassiveToggle) : NONE;
   const [toggle] = toggles;
   if (toggle && toggles.length === 1 && element.role !== 'group' && element.role !== 'input') {
     element.toggle ??= toggle.toggle;
@@ -124,8 +128,6 @@ function absorb(element: Element): void {
   }
   if (element.role === 'group') return;
 
-  const isPart = ({ actionable, role, node, outOfView, hint }: Element): boolean =>
-    !actionable && role !== 'progress' && !node.password && !outOfView && !hint;
   element.parts = nested.filter(isPart);
   element.nested = element.parts.length === nested.length ? NONE : nested.filter((child) => !isPart(child));
   for (const part of element.parts) part.partOf = element;

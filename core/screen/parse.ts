@@ -94,6 +94,9 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
   let nodes = 0;
   let labelLength = 0;
   let closingTags = 0;
+  // Each name is otherwise its own slice of the XML, and testing a large screen's classes would walk all of that memory.
+  const names = new Map<string, string>();
+  const intern = (name: string) => names.get(name) ?? (names.set(name, name) && name);
   const parser: Parser = new Parser(
     {
       onopentag(tag, attributes: Attributes) {
@@ -115,6 +118,8 @@ function readElements(xml: string): { roots: UiNode[]; hierarchy: Attributes } {
         }
         if (attributes.bounds === undefined && tag === 'node') throw invalid(`Node ${nodes} has no bounds.`);
         const node = toNode(tag, attributes, secret, nodes);
+        node.className = intern(node.className);
+        node.package = intern(node.package);
         parent.children.push(node);
         open.push({ children: node.children, secret });
       },

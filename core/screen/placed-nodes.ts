@@ -1,4 +1,4 @@
-import { areaOf, heightOf, intersect, overlaps, union, widthOf, without } from './geometry.js';
+import { areaOf, contains, heightOf, intersect, overlaps, union, widthOf, without } from './geometry.js';
 import type { Layout, Rect, ScreenWindow, UiNode } from './model.js';
 
 /** A node in its place on the screen. */
@@ -67,10 +67,10 @@ export function placeNodes(layout: Layout): PlacedNode[] {
     const windowsAbove = layout.windows.slice(index + 1).map(({ bounds }) => bounds);
     const frame = intersect(window.bounds, screenRect(layout));
     const place = (node: UiNode, parent: PlacedNode | null, clip: Rect): PlacedNode => {
-      const rect = intersect(node.bounds, clip);
+      const rect = contains(clip, node.bounds) ? node.bounds : intersect(node.bounds, clip);
       const hasArea = areaOf(rect) > 0;
       const inWebPage = parent?.inWebPage || isWebView(node);
-      const placed: PlacedNode = {
+      const placed: PlacedNode & Record<string, unknown> = {
         node,
         parent,
         children: NO_CHILDREN,
@@ -91,6 +91,17 @@ export function placeNodes(layout: Layout): PlacedNode[] {
         layer: 0,
         lastLayer: 0,
         floatingLayer: 0,
+        // `outline` fills these in to make an element. Added later, they would be stored apart and be slower to reach.
+        role: null,
+        actionable: null,
+        labels: null,
+        parts: null,
+        nested: null,
+        partOf: null,
+        toggle: null,
+        caption: null,
+        hint: null,
+        covered: null,
       };
       placed.tappable = hasArea && isTappable(placed);
       if (placed.tappable || (hasArea && node.longClickable && !placed.clicksForRows)) placed.receiver = placed;

@@ -1,4 +1,5 @@
 import { type Element, isPlainText, labelsOf } from './elements.js';
+import { countOf } from './labels.js';
 import { isLarge, isList, type PlacedNode } from './placed-nodes.js';
 import { type Prompt, promptsOf, STATE_WORDS, stableTexts, withoutValue } from './prompts.js';
 import { isFieldOrSlider, isToggle } from './roles.js';
@@ -48,8 +49,7 @@ export function identify(screen: ScreenIndex, wanted: Element[]): Identity[] {
   });
   for (const group of twins.values()) {
     if (group.length === 1) continue;
-    const uses = new Map<string, number>();
-    for (const { context } of group) uses.set(context, (uses.get(context) ?? 0) + 1);
+    const uses = countOf(group.map(({ context }) => context));
     for (const identity of group) identity.distinct = uses.get(identity.context) === 1;
   }
   return identities;
@@ -86,8 +86,8 @@ function meansTheSame({ elements }: ScreenIndex, old: HashedPrompt, live: Hashed
 
 function selfOf(element: Element): string {
   const { node, actionable } = element;
-  const kind = [node.package, node.className, node.resourceId ?? '', node.opens ?? '', String(actionable)];
-  return hash([...kind, ...nameOf(element)]);
+  const { package: app, className, resourceId = '', opens = '' } = node;
+  return hash([app, className, resourceId, opens, String(actionable)].concat(nameOf(element)));
 }
 
 /** The labels that stay the same while the control is used. */
@@ -132,53 +132,64 @@ function nearbyTexts({ elements, neighbours }: ScreenIndex): (element: Element) 
 /** For an element in a list's row or a tappable card, gives a hash of what that row says. Lists reuse a row's views. */
 function rowContexts({ nodes, elements }: ScreenIndex): (element: Element) => string | undefined {
   const rows = rowsOf(nodes);
-  const labels = new Map<PlacedNode, string[]>();
+  const labels = new Array<string[] | undefined>(nodes.length);
   for (const element of elements) {
     const row = rows[element.layer];
     const isPlaceholder = element.partOf?.role === 'input' && element.partOf.caption !== element;
-    if (row && element.role !== 'slider' && !isPlaceholder) append(labels, row, ...element.labels);
+    if (row === undefined || element.role === 'slider' || isPlaceholder) continue;
+    const said = labels[row];
+    if (said) said.push(...element.labels);
+    else labels[row] = [...element.labels];
   }
-  const titleUses = new Map<string, number>();
-  const hashes = new Map<PlacedNode | undefined, { title: string; whole: string; count: number }>();
-  for (const [row, said] of labels) {
-    const title = hash(titleOf(said));
-    titleUses.set(title, (titleUses.get(title) ?? 0) + 1);
-    hashes.set(row, { title, whole: hash(said), count: said.length });
-  }
+  // Finding one ref again needs one row's hash, so each is made when it is first asked for.
+  const wholes = new Array<string | undefined>(nodes.length);
+  let titleUses: Map<string, number> | undefined;
   return (element) => {
-    const row = hashes.get(rows[element.layer]);
-    if (!row?.count) return undefined;
-    if (hasState(element)) return titleUses.get(row.title) === 1 ? row.title : row.whole;
-    return row.count > labelsOf(element).length ? row.whole : undefined;
+    const row = rows[element.layer];
+    const said = row === undefined ? undefined : labels[row];
+    if (row === undefined || !said?.length) return undefined;
+    if (hasState(element)) {
+      titleUses ??= countOf(labels.flatMap((each) => (each ? titleOf(each).join() : [])));
+      if (titleUses.get(titleOf(said).join()) === 1) return hash(titleOf(said));
+    } else if (said.length <= labelsOf(element).length) return undefined;
+    wholes[row] ??= hash(said);
+    return wholes[row];
   };
 }
 
-/** The row of each node, by the node's layer. */
-function rowsOf(nodes: PlacedNode[]): (PlacedNode | undefined)[] {
-  const rows = new Array<PlacedNode | undefined>(nodes.length);
+/** For each node's layer, the layer of its row. */
+function rowsOf(nodes: PlacedNode[]): (number | undefined)[] {
+  const rows = new Array<number | undefined>(nodes.length);
   for (const placed of nodes) {
     const { parent } = placed;
     if (!parent || isLarge(placed)) continue;
     // A ScrollView's only child is its whole content.
     const inList = (parent.node.scrollable && parent.children.length > 1) || isList(parent.node);
-    rows[placed.layer] = inList ? placed : (rows[parent.layer] ?? (placed.tappable ? placed : undefined));
+    rows[placed.layer] = inList ? placed.layer : (rows[parent.layer] ?? (placed.tappable ? placed.layer : undefined));
   }
   return rows;
 }
 
-function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, ...values: Value[]): void {
+function append<Key, Value>(groups: Map<Key, Value[]>, key: Key, value: Value): void {
   const group = groups.get(key);
-  if (group) group.push(...values);
-  else groups.set(key, values);
+  if (group) group.push(value);
+  else groups.set(key, [value]);
 }
+
+const NEWLINE = 10;
 
 /** A quick 52-bit hash. It need not resist forgery, since an app can put what it likes under a finger anyway. */
 function hash(parts: string[]): string {
-  const text = parts.join('\n');
-  let [a, b] = [0x811c9dc5, text.length];
-  for (let index = 0; index < text.length; index++) {
-    a = Math.imul(a ^ text.charCodeAt(index), 0x01000193);
-    b = Math.imul(b ^ text.charCodeAt(index), 0x5bd1e995) ^ (b >>> 15);
+  // This hashes the parts as lines of one text, without making that text.
+  let a = 0x811c9dc5 | 0;
+  let b = parts.reduce((length, part) => length + part.length, Math.max(0, parts.length - 1));
+  for (let line = 0; line < parts.length; line++) {
+    const part = parts[line] as string;
+    for (let index = line === 0 ? 0 : -1; index < part.length; index++) {
+      const code = index < 0 ? NEWLINE : part.charCodeAt(index);
+      a = Math.imul(a ^ code, 0x01000193);
+      b = Math.imul(b ^ code, 0x5bd1e995) ^ (b >>> 15);
+    }
   }
   return (a >>> 0).toString(36) + (b >>> 12).toString(36);
 }

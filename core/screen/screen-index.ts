@@ -22,25 +22,28 @@ export interface ScreenIndex {
 
 export function indexScreen(layout: Layout): ScreenIndex {
   const windows = placeNodes(layout);
-  assignLayers(windows);
+  const isCovered = coverageOf(assignLayers(windows));
   const rightToLeft = readsFromRight(windows);
   const nodes = sortForReading(windows, rightToLeft);
   const roots = windows.flatMap((root) => outline(root, []));
 
-  const isCovered = coverageOf(nodes);
   const elements: Element[] = [];
+  const uncovered: Element[] = [];
+  let inputs = 0;
   const list = (element: Element): void => {
     const { partOf, actionable, role } = element;
     element.covered = partOf ? partOf.covered : isCovered(element, actionable && role !== 'list');
     elements.push(element);
+    if (role === 'input') inputs++;
+    if (!element.covered) uncovered.push(element);
     element.parts.forEach(list);
     element.nested.forEach(list);
   };
   roots.forEach(list);
 
-  const neighbours = new Neighbours(elements, rightToLeft);
-  pairCaptions(elements, neighbours);
-  addHints(elements, neighbours);
+  const neighbours = new Neighbours(uncovered, rightToLeft);
+  pairCaptions(uncovered, neighbours);
+  addHints(uncovered, neighbours, inputs === 1);
   return { layout, nodes, roots, elements, neighbours };
 }
 

@@ -68,26 +68,30 @@ export const canAct = (node: TreeNode) => node.tappable || node.scrollable || no
 
 function hiddenMark(node: TreeNode | undefined): string {
   if (!node || !(node.covered || node.out_of_view) || canAct(node) || node.children.length > 0) return '';
-  return node.hint || node.value || node.inline ? '' : tagsOf(node).join(' ');
+  return node.hint || node.value || node.inline ? '' : tagsOf(node);
 }
 
 function lineOf(node: TreeNode, parts: TreeNode[]): string {
   const ref = canAct(node) ? node.id?.replace('node-', '') : undefined;
-  const labels = [...[node, ...parts].flatMap(labelsOf), ...(node.error ? [node.error] : [])].map((label, index) =>
-    LOOKS_LIKE_SYNTAX.test(label) || (!ref && index === 0 && LOOKS_LIKE_REF.test(label)) ? quote(label) : label,
-  );
+  let labels = '';
+  const addLabel = (label: string) => {
+    const misleads = LOOKS_LIKE_SYNTAX.test(label) || (!ref && !labels && LOOKS_LIKE_REF.test(label));
+    labels = joined(labels, misleads ? quote(label) : label, ' | ');
+  };
+  labelsOf(node).forEach(addLabel);
+  for (const part of parts) labelsOf(part).forEach(addLabel);
+  if (node.error) addLabel(node.error);
+
   const hint = node.value || node.hint !== node.text ? node.hint : undefined;
-  const tags = tagsOf(node).join(' ');
-  return [
-    ref,
-    labels.join(' | '),
-    hint && `(${ENDS_HINT.test(hint) ? quote(hint) : hint})`,
-    tags && `[${tags}]`,
-    node.value && quote(node.value),
-  ]
-    .filter(Boolean)
-    .join(' ');
+  const tags = tagsOf(node);
+  let line = joined(ref ?? '', labels);
+  if (hint) line = joined(line, `(${ENDS_HINT.test(hint) ? quote(hint) : hint})`);
+  if (tags) line = joined(line, `[${tags}]`);
+  return node.value ? joined(line, quote(node.value)) : line;
 }
+
+const joined = (start: string, end: string, separator = ' '): string =>
+  start && end ? start + separator + end : start || end;
 
 /** Of a text and a description that spells it out, the longer is enough. */
 function labelsOf({ text, value, description }: TreeNode): string[] {
@@ -96,7 +100,7 @@ function labelsOf({ text, value, description }: TreeNode): string[] {
   return !shown || says(description, shown) ? [description] : [shown, description];
 }
 
-function tagsOf(node: TreeNode): string[] {
+function tagsOf(node: TreeNode): string {
   return [
     !SILENT_ROLES.has(node.role) && !node.password && node.role,
     node.password && (node.editable ? 'password input' : 'password'),
@@ -110,7 +114,7 @@ function tagsOf(node: TreeNode): string[] {
     node.focused && canAct(node) && node.role !== 'list' && 'focused',
     node.out_of_view && 'out-of-view',
     node.covered && 'covered',
-  ].filter((tag) => typeof tag === 'string');
+  ].reduce<string>((tags, tag) => (tag ? joined(tags, tag) : tags), '');
 }
 
 /** A JSON string, or backticks where those spare a reader the escapes. */
