@@ -10,17 +10,19 @@ import { buildView } from '../core/screen/view.js';
 import { aimAtEveryRef } from '../test/screen/aim-at-refs.js';
 import { lostActionable, lostLabels, takeCensus } from '../test/screen/census.js';
 import { dumpNames, node, page, readDump, SCREENS } from '../test/screen/dumps.js';
+import { median, sum, times } from './measure.js';
 
 const PEERS = {
   'mobile-mcp': 'tokens_mobile_mcp',
   'agent-device': 'tokens_agent_device',
   'agent-device, interactive only': 'tokens_agent_device_interactive',
 };
-const SMALL_NODES = 1000;
-const ROUNDS = 9;
+// The first is above the size of any real screen that we have.
+const SMALL_NODES = [250, 1000];
+const NODES_A_TURN = 20_000;
+const ROUNDS = 15;
 const DEEP_LEVELS = 250;
 
-const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
 const rounded = (value: number) => Number(value.toFixed(1));
 const mean = (values: number[]) => rounded(sum(values) / values.length);
 
@@ -116,13 +118,9 @@ function tower(index: number): string {
 }
 
 const SHAPES = {
-  wide: (nodes: number) => page(node('ListView', [0, 0, 1000, 2000], { scrollable: true }, repeat(nodes / 4, row))),
-  deep: (nodes: number) => page(...repeat(nodes / DEEP_LEVELS, tower)),
+  wide: (nodes: number) => page(node('ListView', [0, 0, 1000, 2000], { scrollable: true }, times(nodes / 4, row))),
+  deep: (nodes: number) => page(...times(nodes / DEEP_LEVELS, tower)),
 };
-
-function repeat(count: number, make: (index: number) => string): string[] {
-  return Array.from({ length: count }, (_, index) => make(index));
-}
 
 /** The work to time, on a dump whose last row lies on top. */
 function stepsOn(xml: string): Record<string, () => unknown> {
@@ -147,20 +145,20 @@ function cpuMs(work: () => unknown, runs: number): number {
   return (user + system) / 1000 / runs;
 }
 
-function reportGrowth(): void {
+function reportGrowth(smallNodes: number): void {
   const rows: Record<string, unknown> = {};
+  const largeRuns = Math.ceil(NODES_A_TURN / (10 * smallNodes));
   for (const [shape, make] of Object.entries(SHAPES)) {
-    const [small, large] = [stepsOn(make(SMALL_NODES)), stepsOn(make(10 * SMALL_NODES))];
+    const [small, large] = [stepsOn(make(smallNodes)), stepsOn(make(10 * smallNodes))];
     for (const [step, onSmall] of Object.entries(small)) {
       const onLarge = large[step] ?? onSmall;
       // The two sizes take turns, and each turn handles the same number of nodes, so that noise falls on both alike.
-      // Noise only adds time, so the quickest turn of each counts.
-      const turns = Array.from({ length: ROUNDS }, () => [cpuMs(onSmall, 30), cpuMs(onLarge, 3)] as const);
-      const [smallMs, largeMs] = [Math.min(...turns.map(([ms]) => ms)), Math.min(...turns.map(([, ms]) => ms))];
+      const turn = () => ({ smallMs: cpuMs(onSmall, 10 * largeRuns), largeMs: cpuMs(onLarge, largeRuns) });
+      const turns = times(ROUNDS, turn);
       rows[`${shape}: ${step}`] = {
-        [`${SMALL_NODES} nodes, ms`]: rounded(smallMs),
-        [`${10 * SMALL_NODES} nodes, ms`]: rounded(largeMs),
-        ratio: rounded(largeMs / smallMs),
+        [`${smallNodes} nodes, ms`]: rounded(median(turns.map(({ smallMs }) => smallMs))),
+        [`${10 * smallNodes} nodes, ms`]: rounded(median(turns.map(({ largeMs }) => largeMs))),
+        ratio: rounded(median(turns.map(({ smallMs, largeMs }) => largeMs / smallMs))),
       };
     }
   }
@@ -169,4 +167,4 @@ function reportGrowth(): void {
 
 reportTokens();
 reportRefs();
-if (!process.argv.includes('--no-growth')) reportGrowth();
+if (!process.argv.includes('--no-growth')) SMALL_NODES.forEach(reportGrowth);

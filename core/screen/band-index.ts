@@ -41,9 +41,12 @@ export class BandIndex<Entry extends { rect: Rect }> {
     return false;
   }
 
-  within(area: Rect): Entry[] {
-    const found = new Set<Entry>();
-    this.some(area, (entry) => !found.add(entry));
-    return [...found];
+  /** The entries that overlap `area` and pass the test. */
+  filter(area: Rect, test: (entry: Entry) => boolean): Entry[] {
+    const found: Entry[] = [];
+    this.some(area, (entry) => {
+      if (test(entry) && !found.includes(entry)) found.push(entry);
+    });
+    return found;
   }
 }

@@ -20,9 +20,10 @@ export class Neighbours {
   ) {}
 
   /** The lines in `area` that scroll together with `element`, other than those that it holds or lies in. */
-  within(element: Element, area: Rect): Element[] {
+  within(element: Element, area: Rect, fits: (other: Rect) => boolean = () => true): Element[] {
     this.index ??= new BandIndex(this.uncovered.filter((it) => it.visible && !it.partOf));
-    return this.index.within(area).filter((other) => {
+    return this.index.filter(area, (other) => {
+      if (!fits(other.rect)) return false;
       const isApart = !isWithin(other, element) && !isWithin(element, other) && !other.partOf;
       const movesWithIt = other.window === element.window && other.scroller === element.scroller;
       return isApart && movesWithIt && !isLarge(other) && !isOnAnotherLayer(other, element);
@@ -35,7 +36,7 @@ export class Neighbours {
     const toLeft = (side === 'before') !== this.rightToLeft;
     const middle = (rect.left + rect.right) / 2;
     const area = { ...rect, ...(toLeft ? { left: window.bounds.left } : { right: window.bounds.right }) };
-    const row = this.within(element, area).filter(({ rect: other }) => {
+    const row = this.within(element, area, (other) => {
       const shared = Math.min(rect.bottom, other.bottom) - Math.max(rect.top, other.top);
       const isOnSide = toLeft ? other.left < rect.left && other.right <= middle : other.left >= middle;
       return isOnSide && shared * 4 >= Math.min(heightOf(rect), heightOf(other));
@@ -109,7 +110,7 @@ function captionChoices(field: Element, neighbours: Neighbours): (Element | unde
   const { rect, window } = field;
   const isCaption = (it: Element) => isPlainText(it) && it.role === 'text';
   const reachPx = Math.min(heightOf(rect), widthOf(window.bounds) / 16);
-  const near = neighbours.within(field, { ...rect, top: rect.top - reachPx });
+  const near = neighbours.within(field, { ...rect, top: rect.top - Math.ceil(reachPx) });
   const inside = near.find((it) => isCaption(it) && contains(rect, it.rect) && it.parent === field.parent);
 
   const above = near.filter((it) => it.rect.top < rect.top && !isLevel(it.rect, rect));
@@ -128,6 +129,6 @@ function captionChoices(field: Element, neighbours: Neighbours): (Element | unde
 /** Help and error messages sit closer to the field above them than to the next one. */
 function isNoteOnFieldAbove(text: Element, below: Element, neighbours: Neighbours): boolean {
   const gapPx = below.rect.top - text.rect.bottom;
-  const area = { ...text.rect, top: text.rect.top - (gapPx * 2) / 3, bottom: text.rect.top };
+  const area = { ...text.rect, top: text.rect.top - Math.ceil((gapPx * 2) / 3), bottom: text.rect.top };
   return gapPx > 0 && neighbours.within(text, area).some((it) => it !== below && isFieldOrSlider(it));
 }
