@@ -47,8 +47,11 @@ function compile() {
 }
 
 async function bundleWorkflows() {
+  const workflowsPath = join(process.cwd(), 'dist/workflows/index.js');
   const { code } = await bundleWorkflowCode({
-    workflowsPath: join(process.cwd(), 'dist/workflows/index.js'),
+    workflowsPath,
+    // Otherwise each workflow evaluates and keeps its own copy of every module, and none of that code gets hot.
+    preloadModules: [workflowsPath],
     logger: new DefaultLogger('WARN'),
     // A worker parses the source map when it starts, so it is kept small. Its paths stay relative.
     webpackConfigHook: (config) => ({

@@ -48,11 +48,18 @@ export function residentMb(pid: number, field: 'VmRSS' | 'VmHWM' = 'VmRSS'): num
 
 /** Node's arguments for a process that `retainedMb` will measure. */
 export const COLLECTABLE = ['--expose-gc', '--import', new URL('collect-garbage.js', import.meta.url).href];
-const COLLECTION_MS = 500;
+const COLLECTION_MS = 1500;
 
 /** The resident memory after a forced collection, which leaves out garbage that V8 has had no reason to free. */
 export async function retainedMb(pid: number): Promise<number> {
   process.kill(pid, 'SIGUSR2');
   await sleep(COLLECTION_MS);
   return residentMb(pid);
+}
+
+/** What all of a process's threads held on their heaps at its latest forced collection, by its output. */
+export function liveHeapMb(output: string): number {
+  const reports = [...output.matchAll(/live heap of thread (\d+): (\d+)/g)];
+  const latest = new Map(reports.map(([, thread, bytes]) => [thread, Number(bytes)]));
+  return sum([...latest.values()]) / 1e6;
 }

@@ -5,7 +5,7 @@ import { atMost, type Report, shown, under } from '../report.js';
 import type { Counter } from '../rig/counter.js';
 import type { Fabric, Holder } from '../rig/fabric.js';
 import type { Lab } from '../rig/lab.js';
-import { cpuMsDuring, retainedMb } from '../rig/usage.js';
+import { cpuMsDuring, liveHeapMb, retainedMb } from '../rig/usage.js';
 import type { Sizes } from '../sizes.js';
 import { brakeUnderFlood } from './overload.js';
 import type { Scenario } from './scenario.js';
@@ -39,7 +39,8 @@ export async function reportIdle(
 
 async function memoryOf({ api, worker }: Fabric) {
   const [apiMb, workerMb] = await Promise.all([retainedMb(api.pid), retainedMb(worker.pid)]);
-  return { mb: apiMb + workerMb, workerMb, detail: `API ${shown(apiMb)} MB, worker ${shown(workerMb)} MB` };
+  const detail = `API ${shown(apiMb)} MB, worker ${shown(workerMb)} MB with a live heap of ${shown(liveHeapMb(worker.output()))} MB`;
+  return { mb: apiMb + workerMb, workerMb, detail };
 }
 
 async function reportConsole({ http, admin }: Fabric, open: number, report: Report, sizes: Sizes): Promise<void> {

@@ -15,6 +15,7 @@ import {
   SYSTEM_UI,
   TRANSPORTS,
   untilOnline,
+  windowSaying,
 } from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
 import { KEYBOARD_HELPER, SERVER, SNAPSHOT_HELPER } from './simulator/state.js';
@@ -118,6 +119,13 @@ describeAndroid('acting on an Android phone', (rig) => {
       expect(JSON.stringify([error.message, error.details, sim.log, sim.services, sim.broadcastHistory])).not.toContain(
         'opensesame',
       );
+    });
+
+    it('types once when the tap on the field brings up another window of its app', async () => {
+      const panel = { package: NOTES, type: 'APPLICATION_PANEL', bounds: rect(0, 1200, 1080, 1400), takesFocus: true };
+      sim.once(/^input tap/, () => sim.extraWindows.push(windowSaying('Suggestions', panel)));
+      await user.type('#title', 'Groceries');
+      expect(sim.fieldText).toBe('Groceries');
     });
 
     it('types nothing when the tap on the field brings up another app', async () => {

@@ -2,7 +2,18 @@ import { beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 
 import type { Phone } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { nodesOf, PhoneUser } from '../support/phone-user.js';
-import { BANK, COUNTER, describeAndroid, NOTES, SETTINGS, shippedHash, untilOnline } from './rig.js';
+import {
+  BANK,
+  COUNTER,
+  describeAndroid,
+  NOTES,
+  rect,
+  SETTINGS,
+  SYSTEM_UI,
+  shippedHash,
+  untilOnline,
+  windowSaying,
+} from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
 import { installedAt, KEYBOARD_HELPER, OWN_KEYBOARD, SNAPSHOT_HELPER } from './simulator/state.js';
 
@@ -127,6 +138,24 @@ describeAndroid('the helper transport', (rig) => {
       await tap(true);
       clock.mockReturnValue(251);
       expect(await read()).toEqual(['Count: 4', 1]);
+    });
+
+    it('does not use a reading that was made as the phone locked', async () => {
+      await user.launch(COUNTER);
+      const at = centreOf((await user.find('Increment')).bounds);
+      const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+      onTestFinished(() => clock.mockRestore());
+      const shade = {
+        package: SYSTEM_UI,
+        type: 'NOTIFICATION_SHADE',
+        bounds: rect(0, 0, 1080, 2400),
+        takesFocus: true,
+      };
+      sim.once(/^input tap/, () =>
+        Object.assign(sim, { lock: 'secure', extraWindows: [windowSaying('Enter PIN', shade)] }),
+      );
+      await phone.perform({ type: 'tap', at }, user.fence(), { readFollows: true });
+      await expect(phone.read()).rejects.toMatchObject({ code: 'device_locked' });
     });
 
     it("types past the phone's autocorrect, and puts its keyboard back", async () => {

@@ -75,11 +75,12 @@ export class AndroidPhone implements Phone {
 
   async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
     const phone = await this.takeOver(fence);
-    await this.foreground();
+    const found = await this.foreground();
     await startLogsAfresh(phone);
     if (this.options.wipe && canChangeSystem(allowedApps)) await rememberSystem(phone);
     if (this.options.transport !== 'existing') await applyLeaseSettings(phone);
-    const foreground = await this.goHome(phone);
+    // A cleaning ends at home. On a phone that is not wiped, the launcher may be showing its owner's recent apps.
+    const foreground = this.options.wipe && found.role === 'launcher' ? found : await this.goHome(phone);
     if (allowedApps === 'any') return foreground;
     await emptyClipboard(phone);
     if (this.options.wipe) await suspendAllBut(phone, allowedApps);
@@ -195,11 +196,7 @@ export class AndroidPhone implements Phone {
 
   /** Safe to repeat, so a lost connection here is only `device_offline`. */
   private async goHome({ adb }: ConnectedPhone): Promise<Foreground> {
-    const before = this.reader.last?.foreground;
-    const press = sh`cmd statusbar collapse; ${pressHome(before)}`;
-    // On the launcher, Home only closes its drawer or search, so there is no change of window to wait for.
-    const staysInFront = before?.role === 'launcher';
-    await adb.ask([staysInFront ? press : sh`${press}; sleep 0.3`]);
+    await adb.ask([sh`cmd statusbar collapse; ${pressHome(this.reader.last?.foreground)}; sleep 0.3`]);
     return this.reader.foreground();
   }
 }

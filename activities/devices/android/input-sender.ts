@@ -15,7 +15,7 @@ import { allOf, type Script, sh } from './script.js';
 import type { Output } from './shell.js';
 import type { Transport } from './transport.js';
 import { type KeysPlan, planTyping, type Typing } from './typing.js';
-import { parseWindowDump, WINDOW_DUMP } from './window-dump.js';
+import { parseWindowDump, WINDOW_DUMP_WITHOUT_LOCK } from './window-dump.js';
 
 const LONG_PRESS_MS = 1200;
 const INPUT_TIMEOUT_MS = 30_000;
@@ -104,51 +104,55 @@ export class InputSender {
     const plan = planTyping(typing, field, this.transport, this.phone.apiLevel);
     const app = this.reader.last?.foreground.package;
     if (!app) throw deviceError('The app in front cannot be told, so nothing was typed. Look again.');
-    const enter = typing.submit ? [sh`input keyevent ${KEY_CODES.enter}`] : [];
-    const strokes = plan.through === 'server' ? 1 : plan.scripts.length;
-    const keystrokes = typing.text.length + 2 * (field?.text?.length ?? 0) + 10 * strokes;
-    const timeoutMs = INPUT_TIMEOUT_MS + keystrokes * KEYSTROKE_ALLOWANCE_MS;
-    const sending: Sending = { verify: (output) => requireSuccess(output, 'the rest of the input'), timeoutMs };
-
     if (!typing.focused) {
       const [tapped] = await this.phone.adb.act([this.whileInFront([tap(typing.at)])], this.step.fence);
       this.hasActed = true;
       requireSuccess(tapped);
-      // The tap nearly always leaves the same window in front, so the text follows it without a look in between.
-      let isTyped = false;
-      const verify = (output: Output) => {
-        isTyped = output.status !== TAP_MOVED_FOCUS;
-        if (isTyped) sending.verify?.(output);
-      };
-      const landed =
-        plan.through === 'server' || strokes + enter.length === 0
-          ? await this.look()
-          : await this.send(await this.keysScript(plan, enter, { afterTap: true, timeoutMs }), { verify, timeoutMs });
+      // The tap nearly always leaves the same window in front, so keys follow it with no look in between.
+      const { landed, isTyped } =
+        plan.through === 'server'
+          ? { landed: await this.look(), isTyped: false }
+          : await this.sendKeys(plan, typing, field, { afterTap: true });
       if (isTyped) return landed;
       this.reader.forgetReading();
       if (landed.package !== app) {
         throw deviceError('Tapping the field brought up another app, so nothing was typed. Look again.');
       }
     }
-
-    const rest: KeysPlan =
+    const keys: KeysPlan =
       plan.through === 'server' ? { through: 'keys', scripts: await this.setText(plan.server, app, typing) } : plan;
-    if (rest.scripts.length + enter.length === 0) return this.look();
-    return this.send(await this.keysScript(rest, enter, { afterTap: false, timeoutMs }), sending);
+    return (await this.sendKeys(keys, typing, field, { afterTap: false })).landed;
   }
 
-  /** After a tap, the field is given a moment to take the focus. The wait for the helper keyboard is long enough. */
-  private async keysScript(
+  /** After a tap, it gives the field a moment to take the focus, and types nothing if another window has come up. */
+  private async sendKeys(
     plan: KeysPlan,
-    enter: Script[],
-    { afterTap, timeoutMs }: { afterTap: boolean; timeoutMs: number },
+    typing: Typing,
+    field: UiNode | undefined,
+    { afterTap }: { afterTap: boolean },
   ) {
+    const enter = typing.submit ? [sh`input keyevent ${KEY_CODES.enter}`] : [];
+    if (plan.scripts.length + enter.length === 0) return { landed: await this.look(), isTyped: false };
+    const keystrokes = typing.text.length + 2 * (field?.text?.length ?? 0) + 10 * plan.scripts.length;
+    const timeoutMs = INPUT_TIMEOUT_MS + keystrokes * KEYSTROKE_ALLOWANCE_MS;
+
     const atOnce = (keys: Script[]) => this.whileInFront([...keys, ...enter], afterTap ? TAP_MOVED_FOCUS : FOCUS_MOVED);
     const afterPause = (keys: Script[]) => (afterTap ? allOf([PAUSE, atOnce(keys)]) : atOnce(keys));
-    if (plan.through === 'keys') return afterPause(plan.scripts);
-    const otherwise = afterPause(plan.keysInstead ?? [sh`(exit ${KEYBOARD_DID_NOT_START})`]);
-    const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${atOnce(plan.scripts)}; else ${otherwise}; fi`;
-    return restoringKeyboard(this.phone, switched, timeoutMs);
+    let script = afterPause(plan.scripts);
+    if (plan.through === 'helper') {
+      // The wait for the helper keyboard includes the pause.
+      const otherwise = afterPause(plan.keysInstead ?? [sh`(exit ${KEYBOARD_DID_NOT_START})`]);
+      const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${atOnce(plan.scripts)}; else ${otherwise}; fi`;
+      script = await restoringKeyboard(this.phone, switched, timeoutMs);
+    }
+
+    let isTyped = false;
+    const verify = (output: Output) => {
+      isTyped = output.status !== TAP_MOVED_FOCUS;
+      if (isTyped) requireSuccess(output, 'the rest of the input');
+    };
+    const landed = await this.send(script, { verify, timeoutMs });
+    return { landed, isTyped };
   }
 
   /** Sets the field through the resident server, and returns any keys that must follow. */
@@ -179,7 +183,7 @@ export class InputSender {
     const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS } = sending;
     // The helper takes longer to start than an app takes to react, so its run stands in for the pause.
     const helper = this.step.readFollows ? this.transport.helpers?.snapshot : undefined;
-    const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP] as const;
+    const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP_WITHOUT_LOCK] as const;
     const [output, captured, windows] = await this.phone.adb.act(scripts, this.step.fence, timeoutMs);
     this.hasActed = true;
     verify(output);
@@ -188,7 +192,7 @@ export class InputSender {
   }
 
   private async look(): Promise<Foreground> {
-    const [, windows] = await this.phone.adb.ask([PAUSE, WINDOW_DUMP]);
+    const [, windows] = await this.phone.adb.ask([PAUSE, WINDOW_DUMP_WITHOUT_LOCK]);
     return this.reader.settle(parseWindowDump(windows.text));
   }
 }

@@ -4,7 +4,7 @@ import type { Foreground, Screen, ScreenWindow } from '../../../core/screen/mode
 import { parseDump } from '../../../core/screen/parse.js';
 import type { Activity } from '../phone.js';
 import { type AdbConnection, deviceError } from './adb-connection.js';
-import { focusedWindow, foregroundOf } from './focus.js';
+import { focusedWindow, foregroundOf, isActivityInFront } from './focus.js';
 import { type Script, sh } from './script.js';
 import { parseWindowDump, WINDOW_DUMP, type WindowDump } from './window-dump.js';
 import { composeWindows } from './windows.js';
@@ -83,7 +83,8 @@ export class ScreenReader {
   /** What is in front by a reading that was made along with an input. The next read is given it, if it comes at once. */
   async settleWith(reading: Reading): Promise<Foreground> {
     const dump = parseWindowDump(reading.windows);
-    if (foregroundOf(dump, this.home()).package !== null) {
+    // The reading does not tell of a lock. A lock screen takes the focus, so an activity in front shows that none is up.
+    if (isActivityInFront(dump, this.home())) {
       this.ahead = { reading, windowId: focusedWindow(dump)?.id, madeAt: performance.now() };
     }
     return this.settle(dump);

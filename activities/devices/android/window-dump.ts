@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Rect } from '../../../core/screen/model.js';
-import { sh } from './script.js';
+import { type Script, sh } from './script.js';
 
 const WANTED_LINES = [
   'Display: mDisplayId=| cur=[0-9]|mCurrentFocus=|mFocusedApp=|mTopFocusedDisplayId=|mAwake=|^ *(showing|secure)=',
@@ -10,12 +10,17 @@ const WANTED_LINES = [
 // An app chooses its windows' titles, line breaks included, so the parts are told apart by what no app can know.
 const DIVIDER = randomUUID();
 
-/** Prints what the window manager knows, and for a permission dialog who started it. */
-export const WINDOW_DUMP = sh`
-  w=$(for part in displays windows policy; do dumpsys window $part; echo ${DIVIDER}; done |
+const windowDump = (policy: Script) => sh`
+  w=$({ for part in displays windows; do dumpsys window $part; echo ${DIVIDER}; done; ${policy}; echo ${DIVIDER}; } |
     grep -E ${`${WANTED_LINES}|${DIVIDER}`})
   print -r -- "$w"
   case $w in *GrantPermissionsActivity*) dumpsys activity activities | grep -E 'Hist +#|launchedFromPackage=' ;; esac`;
+
+/** Prints what the window manager knows, and for a permission dialog who started it. */
+export const WINDOW_DUMP = windowDump(sh`dumpsys window policy`);
+
+/** The same with one program fewer, for just after an input. It does not say whether the phone is locked. */
+export const WINDOW_DUMP_WITHOUT_LOCK = windowDump(sh`:`);
 
 export interface ManagedWindow {
   /** The window manager's own name for it. Titles are whatever the app chose. */
