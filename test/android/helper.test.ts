@@ -140,6 +140,30 @@ describeAndroid('the helper transport', (rig) => {
       expect(await read()).toEqual(['Count: 4', 1]);
     });
 
+    it.each([
+      { appStartMs: 500, reads: 1 },
+      { appStartMs: 9000, reads: 2 },
+    ])('starts up beside an app that draws after $appStartMs ms', async ({ appStartMs, reads }) => {
+      await user.launch(NOTES);
+      const activity = await phone.resolve({ package: COUNTER });
+      const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
+      onTestFinished(() => clock.mockRestore());
+      sim.quirks.appStartMs = appStartMs;
+      const before = sim.reads;
+      const landed = await phone.perform({ type: 'start', activity }, user.fence(), { readFollows: true });
+      expect([landed.package, await user.texts(), sim.reads - before]).toEqual([
+        COUNTER,
+        expect.arrayContaining(['Increment']),
+        reads,
+      ]);
+    });
+
+    it('reports a launch that Android refused, though it did not wait for the app', async () => {
+      const activity = { package: 'com.example.gone', name: '.Main' };
+      const launch = phone.perform({ type: 'start', activity }, user.fence(), { readFollows: true });
+      await expect(launch).rejects.toMatchObject({ code: 'no_launcher_activity' });
+    });
+
     it('does not use a reading that was made as the phone locked', async () => {
       await user.launch(COUNTER);
       const at = centreOf((await user.find('Increment')).bounds);

@@ -1,7 +1,7 @@
 import { FabricError, outcomeUnknown } from '../../../core/errors.js';
 import { KEY_CODES } from '../../../core/keys.js';
 import type { Foreground, Point, UiNode } from '../../../core/screen/model.js';
-import type { Fence, Input } from '../phone.js';
+import type { Activity, Fence, Input, Intent } from '../phone.js';
 import { deviceError } from './adb-connection.js';
 import { type ConnectedPhone, forUser } from './connected-phone.js';
 import { KEYBOARD_DID_NOT_START, restoringKeyboard, switchToHelper } from './helper-keyboard.js';
@@ -20,6 +20,8 @@ import { parseWindowDump, WINDOW_DUMP_WITHOUT_LOCK } from './window-dump.js';
 const LONG_PRESS_MS = 1200;
 const INPUT_TIMEOUT_MS = 30_000;
 const KEYSTROKE_ALLOWANCE_MS = 30;
+// About 15 s, for a cold start on a slow phone.
+const APP_START_POLLS = 75;
 const FOCUS_MOVED = 97;
 /** The tap on a field brought up another window, and no key has been sent. */
 const TAP_MOVED_FOCUS = 94;
@@ -31,6 +33,8 @@ interface Sending {
   /** Throws if the script's output says that it failed. */
   verify?: (output: Output) => void;
   timeoutMs?: number;
+  /** How many more times to look, while no window has the focus. */
+  focusPolls?: number;
 }
 
 /** Sends one input. Pointer and key events go through `input` on every transport, in one round trip with the check. */
@@ -76,9 +80,7 @@ export class InputSender {
       case 'type':
         return this.type(input, field);
       case 'start':
-        return this.send(startScript(input.activity, input.intent), {
-          verify: ({ text }) => requireStarted(text, input.activity, input.intent),
-        });
+        return this.start(input.activity, input.intent);
       case 'stop':
         return this.send(sh`am force-stop ${forUser(this.phone)} ${agentPackage(input.package)}`);
       case 'clear_data':
@@ -98,6 +100,17 @@ export class InputSender {
         this.hasActed = true;
         return this.look();
     }
+  }
+
+  private start(activity: Activity, intent?: Intent): Promise<Foreground> {
+    // The helper can start up while another app opens: until that app has drawn, no window has the focus, and no reading
+    // is kept. Nothing would show that an app which is in front already has yet to react.
+    const overlapsRead =
+      this.helperToReadAhead() && !intent && activity.package !== this.reader.last?.foreground.package;
+    return this.send(startScript(activity, intent, { waits: !overlapsRead }), {
+      verify: ({ text }) => requireStarted(text, activity, intent),
+      focusPolls: overlapsRead ? APP_START_POLLS : undefined,
+    });
   }
 
   private async type(typing: Typing, field?: UiNode): Promise<Foreground> {
@@ -180,15 +193,19 @@ export class InputSender {
   }
 
   private async send(script: Script, sending: Sending = {}): Promise<Foreground> {
-    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS } = sending;
+    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS, focusPolls } = sending;
     // The helper takes longer to start than an app takes to react, so its run stands in for the pause.
-    const helper = this.step.readFollows ? this.transport.helpers?.snapshot : undefined;
+    const helper = this.helperToReadAhead();
     const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP_WITHOUT_LOCK] as const;
     const [output, captured, windows] = await this.phone.adb.act(scripts, this.step.fence, timeoutMs);
     this.hasActed = true;
     verify(output);
-    if (helper) return this.reader.settleWith(helper.readingOf(captured, windows));
+    if (helper) return this.reader.settleWith(helper.readingOf(captured, windows), focusPolls);
     return this.reader.settle(parseWindowDump(windows.text));
+  }
+
+  private helperToReadAhead() {
+    return this.step.readFollows ? this.transport.helpers?.snapshot : undefined;
   }
 
   private async look(): Promise<Foreground> {

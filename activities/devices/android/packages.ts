@@ -71,17 +71,19 @@ export async function resolveActivity(
   return usable.find((activity) => !DEBUG_TOOL.test(activity.name)) ?? usable[0] ?? null;
 }
 
-/** Names the component, so that the app that was checked is the one that opens. */
-export function startScript(activity: Activity, intent?: Intent): Script {
+/** Names the component, so that the app that was checked is the one that opens. With `waits`, it returns once that has drawn. */
+export function startScript(activity: Activity, intent: Intent | undefined, { waits }: { waits: boolean }): Script {
   const what = intent
     ? sh`${filterArguments(intent)} ${Object.entries(intent.extras ?? {}).map(extraArguments)}`
     : sh`${LAUNCHER} -f ${LAUNCH_FLAGS}`;
-  return sh`am start -W -n ${`${agentPackage(activity.package)}/${activity.name}`} ${what}`;
+  return sh`am start ${waits ? ['-W'] : []} -n ${`${agentPackage(activity.package)}/${activity.name}`} ${what}`;
 }
 
 /** `am start` exits 0 on most errors, and what it prints repeats the intent's data. */
 export function requireStarted(printed: string, activity: Activity, intent?: Intent): void {
   if (/^Status: (ok|timeout)/m.test(printed)) return;
+  // A start that does not wait has no status. It is never given an intent, so the caller can put no line into this.
+  if (!intent && /^Starting: /m.test(printed) && !/^(Error|\S*Exception|Security exception)/m.test(printed)) return;
   const app = activity.package;
   if (/^Error.*(does not exist|unable to resolve)/m.test(printed)) {
     if (intent) throw deviceError(`${app} no longer has the activity that handles this. Check that it is installed.`);

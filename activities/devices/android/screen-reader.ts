@@ -72,22 +72,22 @@ export class ScreenReader {
   }
 
   /** What is in front by the given dump or, while no window has the focus, by a few more. */
-  async settle(first: WindowDump): Promise<Foreground> {
+  async settle(first: WindowDump, polls = FOCUS_POLLS): Promise<Foreground> {
     let foreground = this.sight(first);
-    for (let poll = 0; poll < FOCUS_POLLS && foreground.package === null; poll++) {
+    for (let poll = 0; poll < polls && foreground.package === null; poll++) {
       foreground = this.sight(await this.windowsAfter(PAUSE));
     }
     return foreground;
   }
 
   /** What is in front by a reading that was made along with an input. The next read is given it, if it comes at once. */
-  async settleWith(reading: Reading): Promise<Foreground> {
+  async settleWith(reading: Reading, polls?: number): Promise<Foreground> {
     const dump = parseWindowDump(reading.windows);
     // The reading does not tell of a lock. A lock screen takes the focus, so an activity in front shows that none is up.
     if (isActivityInFront(dump, this.home())) {
       this.ahead = { reading, windowId: focusedWindow(dump)?.id, madeAt: performance.now() };
     }
-    return this.settle(dump);
+    return this.settle(dump, polls);
   }
 
   /** Call before anything that may change the screen. */

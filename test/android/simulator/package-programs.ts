@@ -17,6 +17,7 @@ import {
   SERVER,
   SNAPSHOT_HELPER,
 } from './state.js';
+import { TIMES } from './times.js';
 
 const MAIN = 'android.intent.action.MAIN';
 const MATCH = 'priority=0 preferredOrder=0 match=0x108000 specificIndex=-1 isDefault=true';
@@ -231,10 +232,15 @@ function start(phone: PhoneState, args: string[]): Result {
   const [app = '', name = ''] = target.split('/');
   const starting = `Starting: Intent { act=${intent.action} cmp=${target} }`;
   if (!name.startsWith(`${app}.`) || !phone.machine.apps.some((it) => it.package === app)) {
-    return { out: `${starting}\nError type 3\nError: Activity class {${target}} does not exist.` };
+    const error = `Error type 3\nError: Activity class {${target}} does not exist.`;
+    return args.includes('-W') ? { out: `${starting}\n${error}` } : { out: starting, err: error };
   }
   phone.intents.push(intent);
   phone.apply({ type: 'start', activity: { package: app, name }, intent: intent.action === MAIN ? undefined : intent });
+  if (!args.includes('-W')) {
+    phone.appDrawsAtMs = phone.clockMs + (phone.quirks.appStartMs ?? TIMES.appStart);
+    return { out: starting };
+  }
   return { out: `${starting}\nStatus: ok\nActivity: ${target}\nComplete` };
 }
 

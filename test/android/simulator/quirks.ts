@@ -25,6 +25,8 @@ export interface Quirks {
   /** As Xiaomi does until "Install via USB" is on. */
   refusesInstalls?: boolean;
   keyboardNeverStarts?: boolean;
+  /** How long an app takes to draw, after a start that does not wait for it. */
+  appStartMs?: number;
   /** The phone's own keyboard turns "teh" into "the". */
   autocorrects?: boolean;
   /** `pm clear` is refused, as on OPPO, or never answers. */

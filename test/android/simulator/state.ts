@@ -142,6 +142,8 @@ export class PhoneState {
   /** How often a tree was read, and how long all commands so far would have taken on a real phone. */
   reads = 0;
   clockMs = 0;
+  /** Until then the app that is starting has no window. */
+  appDrawsAtMs = 0;
 
   quirks: Quirks = {};
 
@@ -207,7 +209,9 @@ export class PhoneState {
     const system = { package: SYSTEM_PACKAGES.statusBar, bounds: display };
     const front = windows.findLast(({ kind }) => kind === 'app');
     // The helper keyboard draws nothing.
-    const drawn = windows.filter(({ kind }) => kind !== 'keyboard' || !this.usesHelperKeyboard);
+    const drawn = windows
+      .filter(({ kind }) => kind !== 'keyboard' || !this.usesHelperKeyboard)
+      .filter(({ kind }) => kind !== 'app' || this.clockMs >= this.appDrawsAtMs);
     const own = drawn.map((window, index): SimWindow => {
       const base = { package: window.package as string, bounds: window.bounds, root: window.root };
       if (window.kind === 'system_bar') return { ...base, title: `StatusBar${index}`, type: 'STATUS_BAR' };

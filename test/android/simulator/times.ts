@@ -25,7 +25,7 @@ export function durationOf([name, verb = '', ...args]: string[], screens: Weight
   if (name === 'uiautomator') return TIMES.dump[screens];
   if (name === 'screencap') return TIMES.screencap;
   if (name === 'content') return TIMES.javaProgram;
-  if (name === 'monkey' || (name === 'am' && verb === 'start')) return TIMES.appStart;
+  if (name === 'monkey' || (name === 'am' && verb === 'start' && args.includes('-W'))) return TIMES.appStart;
   if (name === 'am' && verb === 'instrument') {
     return TIMES.helperStart + Number(after(args, 'waitForIdleQuietMs') ?? 100) + TIMES.capture[screens];
   }
