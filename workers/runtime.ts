@@ -7,7 +7,7 @@ export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js'
 /**
  * The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it can
  * crash Node by corrupting its async hook stack. To time that code, Node also starts a thread for each entry into it,
- * six times a call. Our workflows never loop without waiting, so they run with no timeout. No option says so.
+ * six times a call. Our workflows never loop without waiting, so they run with no timeout. The SDK has no option for that.
  */
 export class WorkerWithoutWatchdog extends Worker {
   protected static override createWorkflowCreator(

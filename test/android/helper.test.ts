@@ -2,18 +2,7 @@ import { beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 
 import type { Phone } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { nodesOf, PhoneUser } from '../support/phone-user.js';
-import {
-  BANK,
-  COUNTER,
-  describeAndroid,
-  NOTES,
-  rect,
-  SETTINGS,
-  SYSTEM_UI,
-  shippedHash,
-  untilOnline,
-  windowSaying,
-} from './rig.js';
+import { BANK, COUNTER, describeAndroid, NOTES, SETTINGS, shippedHash, untilOnline } from './rig.js';
 import type { SimulatedPhone } from './simulator/index.js';
 import { installedAt, KEYBOARD_HELPER, OWN_KEYBOARD, SNAPSHOT_HELPER } from './simulator/state.js';
 
@@ -142,6 +131,7 @@ describeAndroid('the helper transport', (rig) => {
 
     it.each([
       { appStartMs: 500, reads: 1 },
+      { appStartMs: 1200, reads: 2 },
       { appStartMs: 9000, reads: 2 },
     ])('starts up beside an app that draws after $appStartMs ms', async ({ appStartMs, reads }) => {
       await user.launch(NOTES);
@@ -158,6 +148,15 @@ describeAndroid('the helper transport', (rig) => {
       ]);
     });
 
+    it('waits for the app in front to give way to one that is launched', async () => {
+      await user.launch(NOTES);
+      const activity = await phone.resolve({ package: COUNTER });
+      sim.quirks.ignored = ['am start'];
+      sim.once(/^sleep/, () => sim.apply({ type: 'start', activity }));
+      const landed = await phone.perform({ type: 'start', activity }, user.fence(), { readFollows: true });
+      expect(landed.package).toBe(COUNTER);
+    });
+
     it('reports a launch that Android refused, though it did not wait for the app', async () => {
       const activity = { package: 'com.example.gone', name: '.Main' };
       const launch = phone.perform({ type: 'start', activity }, user.fence(), { readFollows: true });
@@ -169,15 +168,7 @@ describeAndroid('the helper transport', (rig) => {
       const at = centreOf((await user.find('Increment')).bounds);
       const clock = vi.spyOn(performance, 'now').mockReturnValue(0);
       onTestFinished(() => clock.mockRestore());
-      const shade = {
-        package: SYSTEM_UI,
-        type: 'NOTIFICATION_SHADE',
-        bounds: rect(0, 0, 1080, 2400),
-        takesFocus: true,
-      };
-      sim.once(/^input tap/, () =>
-        Object.assign(sim, { lock: 'secure', extraWindows: [windowSaying('Enter PIN', shade)] }),
-      );
+      sim.once(/^input tap/, () => Object.assign(sim, { lock: 'secure' }));
       await phone.perform({ type: 'tap', at }, user.fence(), { readFollows: true });
       await expect(phone.read()).rejects.toMatchObject({ code: 'device_locked' });
     });

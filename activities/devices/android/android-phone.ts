@@ -75,12 +75,11 @@ export class AndroidPhone implements Phone {
 
   async beginLease(allowedApps: readonly string[] | 'any', fence: Fence): Promise<Foreground> {
     const phone = await this.takeOver(fence);
-    const found = await this.foreground();
+    await this.foreground();
     await startLogsAfresh(phone);
     if (this.options.wipe && canChangeSystem(allowedApps)) await rememberSystem(phone);
     if (this.options.transport !== 'existing') await applyLeaseSettings(phone);
-    // A cleaning ends at home. On a phone that is not wiped, the launcher may be showing its owner's recent apps.
-    const foreground = this.options.wipe && found.role === 'launcher' ? found : await this.goHome(phone);
+    const foreground = await this.goHome(phone);
     if (allowedApps === 'any') return foreground;
     await emptyClipboard(phone);
     if (this.options.wipe) await suspendAllBut(phone, allowedApps);
@@ -196,7 +195,10 @@ export class AndroidPhone implements Phone {
 
   /** Safe to repeat, so a lost connection here is only `device_offline`. */
   private async goHome({ adb }: ConnectedPhone): Promise<Foreground> {
-    await adb.ask([sh`cmd statusbar collapse; ${pressHome(this.reader.last?.foreground)}; sleep 0.3`]);
+    const before = this.reader.last?.foreground;
+    const press = sh`cmd statusbar collapse; ${pressHome(before)}`;
+    // On the launcher, Home only closes its drawer or its recent apps, so there is no change of window to wait for.
+    await adb.ask([before?.role === 'launcher' ? press : sh`${press}; sleep 0.3`]);
     return this.reader.foreground();
   }
 }

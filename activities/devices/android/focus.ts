@@ -41,7 +41,3 @@ export function foregroundOf(dump: WindowDump, home: Activity): Foreground {
   if (others.length > 0 || activity.package !== window.owner) return UNKNOWN_FOREGROUND;
   return activityForeground(activity, home);
 }
-
-export function isActivityInFront(dump: WindowDump, home: Activity): boolean {
-  return foregroundOf(dump, home).package !== null && ACTIVITY_WINDOW.test(focusedWindow(dump)?.type ?? '');
-}

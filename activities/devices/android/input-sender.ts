@@ -15,13 +15,11 @@ import { allOf, type Script, sh } from './script.js';
 import type { Output } from './shell.js';
 import type { Transport } from './transport.js';
 import { type KeysPlan, planTyping, type Typing } from './typing.js';
-import { parseWindowDump, WINDOW_DUMP_WITHOUT_LOCK } from './window-dump.js';
+import { parseWindowDump, WINDOW_DUMP } from './window-dump.js';
 
 const LONG_PRESS_MS = 1200;
 const INPUT_TIMEOUT_MS = 30_000;
 const KEYSTROKE_ALLOWANCE_MS = 30;
-// About 15 s, for a cold start on a slow phone.
-const APP_START_POLLS = 75;
 const FOCUS_MOVED = 97;
 /** The tap on a field brought up another window, and no key has been sent. */
 const TAP_MOVED_FOCUS = 94;
@@ -33,8 +31,8 @@ interface Sending {
   /** Throws if the script's output says that it failed. */
   verify?: (output: Output) => void;
   timeoutMs?: number;
-  /** How many more times to look, while no window has the focus. */
-  focusPolls?: number;
+  /** The script starts an app, and returns before that has drawn. */
+  launches?: boolean;
 }
 
 /** Sends one input. Pointer and key events go through `input` on every transport, in one round trip with the check. */
@@ -103,14 +101,11 @@ export class InputSender {
   }
 
   private start(activity: Activity, intent?: Intent): Promise<Foreground> {
-    // The helper can start up while another app opens: until that app has drawn, no window has the focus, and no reading
-    // is kept. Nothing would show that an app which is in front already has yet to react.
-    const overlapsRead =
-      this.helperToReadAhead() && !intent && activity.package !== this.reader.last?.foreground.package;
-    return this.send(startScript(activity, intent, { waits: !overlapsRead }), {
-      verify: ({ text }) => requireStarted(text, activity, intent),
-      focusPolls: overlapsRead ? APP_START_POLLS : undefined,
-    });
+    // The helper can start up while an app opens, since a change of window shows when it has. An app that is in front
+    // already keeps its window, and an intent may be passed on, so for those only Android can tell.
+    const isInFront = activity.package === this.reader.last?.foreground.package;
+    const start = { activity, intent, waits: isInFront || intent !== undefined || !this.helperToReadAhead() };
+    return this.send(startScript(start), { verify: (output) => requireStarted(output, start), launches: !start.waits });
   }
 
   private async type(typing: Typing, field?: UiNode): Promise<Foreground> {
@@ -121,51 +116,40 @@ export class InputSender {
       const [tapped] = await this.phone.adb.act([this.whileInFront([tap(typing.at)])], this.step.fence);
       this.hasActed = true;
       requireSuccess(tapped);
-      // The tap nearly always leaves the same window in front, so keys follow it with no look in between.
-      const { landed, isTyped } =
-        plan.through === 'server'
-          ? { landed: await this.look(), isTyped: false }
-          : await this.sendKeys(plan, typing, field, { afterTap: true });
-      if (isTyped) return landed;
+      // Switching keyboards takes longer than a look at where the tap led, so it begins at once and takes that look's place.
+      const typed = plan.through === 'helper' ? await this.sendKeys(plan, typing, field, TAP_MOVED_FOCUS) : undefined;
+      if (typed && !typed.tapMovedFocus) return typed.landed;
       this.reader.forgetReading();
-      if (landed.package !== app) {
+      if ((typed?.landed ?? (await this.look())).package !== app) {
         throw deviceError('Tapping the field brought up another app, so nothing was typed. Look again.');
       }
     }
     const keys: KeysPlan =
       plan.through === 'server' ? { through: 'keys', scripts: await this.setText(plan.server, app, typing) } : plan;
-    return (await this.sendKeys(keys, typing, field, { afterTap: false })).landed;
+    if (keys.scripts.length === 0 && !typing.submit) return this.look();
+    return (await this.sendKeys(keys, typing, field, FOCUS_MOVED)).landed;
   }
 
-  /** After a tap, it gives the field a moment to take the focus, and types nothing if another window has come up. */
-  private async sendKeys(
-    plan: KeysPlan,
-    typing: Typing,
-    field: UiNode | undefined,
-    { afterTap }: { afterTap: boolean },
-  ) {
+  private async sendKeys(plan: KeysPlan, typing: Typing, field: UiNode | undefined, statusIfNoneRan: number) {
     const enter = typing.submit ? [sh`input keyevent ${KEY_CODES.enter}`] : [];
-    if (plan.scripts.length + enter.length === 0) return { landed: await this.look(), isTyped: false };
     const keystrokes = typing.text.length + 2 * (field?.text?.length ?? 0) + 10 * plan.scripts.length;
     const timeoutMs = INPUT_TIMEOUT_MS + keystrokes * KEYSTROKE_ALLOWANCE_MS;
-
-    const atOnce = (keys: Script[]) => this.whileInFront([...keys, ...enter], afterTap ? TAP_MOVED_FOCUS : FOCUS_MOVED);
-    const afterPause = (keys: Script[]) => (afterTap ? allOf([PAUSE, atOnce(keys)]) : atOnce(keys));
-    let script = afterPause(plan.scripts);
+    const guarded = (keys: Script[]) => this.whileInFront([...keys, ...enter], statusIfNoneRan);
+    let script = guarded(plan.scripts);
     if (plan.through === 'helper') {
-      // The wait for the helper keyboard includes the pause.
-      const otherwise = afterPause(plan.keysInstead ?? [sh`(exit ${KEYBOARD_DID_NOT_START})`]);
-      const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${atOnce(plan.scripts)}; else ${otherwise}; fi`;
+      // The switch can fail at once, before the field has had time to take the focus.
+      const otherwise = allOf([PAUSE, guarded(plan.keysInstead ?? [sh`(exit ${KEYBOARD_DID_NOT_START})`])]);
+      const switched = sh`if ${switchToHelper(plan.isIntact)}; then ${script}; else ${otherwise}; fi`;
       script = await restoringKeyboard(this.phone, switched, timeoutMs);
     }
 
-    let isTyped = false;
+    let tapMovedFocus = false;
     const verify = (output: Output) => {
-      isTyped = output.status !== TAP_MOVED_FOCUS;
-      if (isTyped) requireSuccess(output, 'the rest of the input');
+      tapMovedFocus = output.status === TAP_MOVED_FOCUS;
+      if (!tapMovedFocus) requireSuccess(output, 'the rest of the input');
     };
     const landed = await this.send(script, { verify, timeoutMs });
-    return { landed, isTyped };
+    return { landed, tapMovedFocus };
   }
 
   /** Sets the field through the resident server, and returns any keys that must follow. */
@@ -193,15 +177,16 @@ export class InputSender {
   }
 
   private async send(script: Script, sending: Sending = {}): Promise<Foreground> {
-    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS, focusPolls } = sending;
+    const { verify = requireSuccess, timeoutMs = INPUT_TIMEOUT_MS, launches } = sending;
     // The helper takes longer to start than an app takes to react, so its run stands in for the pause.
     const helper = this.helperToReadAhead();
-    const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP_WITHOUT_LOCK] as const;
+    const scripts = [script, helper?.capture ?? PAUSE, WINDOW_DUMP] as const;
     const [output, captured, windows] = await this.phone.adb.act(scripts, this.step.fence, timeoutMs);
     this.hasActed = true;
     verify(output);
-    if (helper) return this.reader.settleWith(helper.readingOf(captured, windows), focusPolls);
-    return this.reader.settle(parseWindowDump(windows.text));
+    if (!helper) return this.reader.settle(parseWindowDump(windows.text));
+    const reading = helper.readingOf(captured, windows);
+    return launches ? this.reader.settleLaunchWith(reading) : this.reader.settleWith(reading);
   }
 
   private helperToReadAhead() {
@@ -209,7 +194,7 @@ export class InputSender {
   }
 
   private async look(): Promise<Foreground> {
-    const [, windows] = await this.phone.adb.ask([PAUSE, WINDOW_DUMP_WITHOUT_LOCK]);
+    const [, windows] = await this.phone.adb.ask([PAUSE, WINDOW_DUMP]);
     return this.reader.settle(parseWindowDump(windows.text));
   }
 }

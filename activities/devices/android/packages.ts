@@ -5,6 +5,7 @@ import { deviceError, requireLive } from './adb-connection.js';
 import { type ConnectedPhone, forUser } from './connected-phone.js';
 import { isFabricPackage } from './fabric-packages.js';
 import { type Script, sh } from './script.js';
+import type { Output } from './shell.js';
 import { installParts, streamTo } from './split-install.js';
 
 const INSTALL_TIMEOUT_MS = 300_000;
@@ -71,8 +72,15 @@ export async function resolveActivity(
   return usable.find((activity) => !DEBUG_TOOL.test(activity.name)) ?? usable[0] ?? null;
 }
 
-/** Names the component, so that the app that was checked is the one that opens. With `waits`, it returns once that has drawn. */
-export function startScript(activity: Activity, intent: Intent | undefined, { waits }: { waits: boolean }): Script {
+interface Start {
+  activity: Activity;
+  intent?: Intent;
+  /** The command returns only once the activity has drawn. */
+  waits: boolean;
+}
+
+/** Names the component, so that the app that was checked is the one that opens. */
+export function startScript({ activity, intent, waits }: Start): Script {
   const what = intent
     ? sh`${filterArguments(intent)} ${Object.entries(intent.extras ?? {}).map(extraArguments)}`
     : sh`${LAUNCHER} -f ${LAUNCH_FLAGS}`;
@@ -80,10 +88,9 @@ export function startScript(activity: Activity, intent: Intent | undefined, { wa
 }
 
 /** `am start` exits 0 on most errors, and what it prints repeats the intent's data. */
-export function requireStarted(printed: string, activity: Activity, intent?: Intent): void {
-  if (/^Status: (ok|timeout)/m.test(printed)) return;
-  // A start that does not wait has no status. It is never given an intent, so the caller can put no line into this.
-  if (!intent && /^Starting: /m.test(printed) && !/^(Error|\S*Exception|Security exception)/m.test(printed)) return;
+export function requireStarted({ text: printed, status }: Output, { activity, intent, waits }: Start): void {
+  // Only a start that waits prints a status.
+  if (waits ? /^Status: (ok|timeout)/m.test(printed) : status === 0 && !/^Error/m.test(printed)) return;
   const app = activity.package;
   if (/^Error.*(does not exist|unable to resolve)/m.test(printed)) {
     if (intent) throw deviceError(`${app} no longer has the activity that handles this. Check that it is installed.`);

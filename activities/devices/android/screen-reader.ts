@@ -4,7 +4,7 @@ import type { Foreground, Screen, ScreenWindow } from '../../../core/screen/mode
 import { parseDump } from '../../../core/screen/parse.js';
 import type { Activity } from '../phone.js';
 import { type AdbConnection, deviceError } from './adb-connection.js';
-import { focusedWindow, foregroundOf, isActivityInFront } from './focus.js';
+import { focusedWindow, foregroundOf } from './focus.js';
 import { type Script, sh } from './script.js';
 import { parseWindowDump, WINDOW_DUMP, type WindowDump } from './window-dump.js';
 import { composeWindows } from './windows.js';
@@ -17,6 +17,8 @@ const FRESH_FOR_MS = 250;
 const RETRY_WITHIN_MS = 12_000;
 // No window has the focus while an app is starting, which can take seconds.
 const FOCUS_POLLS = 25;
+// About 15 s for a cold start on a slow phone, and a second for the app in front to give way.
+const LAUNCH_POLLS = { toDraw: 75, toLeave: 5 };
 const WAKE_POLLS = 5;
 const PNG_START = Buffer.from('89504e470d0a1a0a', 'hex');
 const PNG_END = Buffer.from('49454e44ae426082', 'hex');
@@ -72,22 +74,34 @@ export class ScreenReader {
   }
 
   /** What is in front by the given dump or, while no window has the focus, by a few more. */
-  async settle(first: WindowDump, polls = FOCUS_POLLS): Promise<Foreground> {
+  async settle(first: WindowDump): Promise<Foreground> {
     let foreground = this.sight(first);
-    for (let poll = 0; poll < polls && foreground.package === null; poll++) {
+    for (let poll = 0; poll < FOCUS_POLLS && foreground.package === null; poll++) {
       foreground = this.sight(await this.windowsAfter(PAUSE));
     }
     return foreground;
   }
 
   /** What is in front by a reading that was made along with an input. The next read is given it, if it comes at once. */
-  async settleWith(reading: Reading, polls?: number): Promise<Foreground> {
+  async settleWith(reading: Reading): Promise<Foreground> {
     const dump = parseWindowDump(reading.windows);
-    // The reading does not tell of a lock. A lock screen takes the focus, so an activity in front shows that none is up.
-    if (isActivityInFront(dump, this.home())) {
+    if (foregroundOf(dump, this.home()).package !== null) {
       this.ahead = { reading, windowId: focusedWindow(dump)?.id, madeAt: performance.now() };
     }
-    return this.settle(dump, polls);
+    return this.settle(dump);
+  }
+
+  /** The same, after a launch that did not wait for its app. The reading is kept only if that app had drawn by then. */
+  async settleLaunchWith(reading: Reading): Promise<Foreground> {
+    const leftId = this.last?.windowId;
+    const first = parseWindowDump(reading.windows);
+    let dump = first;
+    for (let poll = 0; poll < LAUNCH_POLLS.toDraw; poll++) {
+      const window = foregroundOf(dump, this.home()).package === null ? undefined : focusedWindow(dump);
+      if (window?.hasDrawn && (window.id !== leftId || poll >= LAUNCH_POLLS.toLeave)) break;
+      dump = await this.windowsAfter(PAUSE);
+    }
+    return dump === first ? this.settleWith(reading) : this.sight(dump);
   }
 
   /** Call before anything that may change the screen. */

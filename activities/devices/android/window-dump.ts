@@ -1,26 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import type { Rect } from '../../../core/screen/model.js';
-import { type Script, sh } from './script.js';
+import { sh } from './script.js';
 
 const WANTED_LINES = [
   'Display: mDisplayId=| cur=[0-9]|mCurrentFocus=|mFocusedApp=|mTopFocusedDisplayId=|mAwake=|^ *(showing|secure)=',
   'Window #|^    mDisplayId=| package=|mAttrs=|^      p?fl=|mGivenContentInsets=|touchable region=',
-  'mFrame=| frame=|mHasSurface=|isVisible=|type=navigationBars|providedInternalInsets=',
+  'mFrame=| frame=|mHasSurface=|mDrawState=|isVisible=|type=navigationBars|providedInternalInsets=',
 ].join('|');
 // An app chooses its windows' titles, line breaks included, so the parts are told apart by what no app can know.
 const DIVIDER = randomUUID();
 
-const windowDump = (policy: Script) => sh`
-  w=$({ for part in displays windows; do dumpsys window $part; echo ${DIVIDER}; done; ${policy}; echo ${DIVIDER}; } |
+/** Prints what the window manager knows, and for a permission dialog who started it. */
+export const WINDOW_DUMP = sh`
+  w=$(for part in displays windows policy; do dumpsys window $part; echo ${DIVIDER}; done |
     grep -E ${`${WANTED_LINES}|${DIVIDER}`})
   print -r -- "$w"
   case $w in *GrantPermissionsActivity*) dumpsys activity activities | grep -E 'Hist +#|launchedFromPackage=' ;; esac`;
-
-/** Prints what the window manager knows, and for a permission dialog who started it. */
-export const WINDOW_DUMP = windowDump(sh`dumpsys window policy`);
-
-/** The same with one program fewer, for just after an input. It does not say whether the phone is locked. */
-export const WINDOW_DUMP_WITHOUT_LOCK = windowDump(sh`:`);
 
 export interface ManagedWindow {
   /** The window manager's own name for it. Titles are whatever the app chose. */
@@ -32,6 +27,8 @@ export interface ManagedWindow {
   flags: string[];
   display: number;
   visible: boolean;
+  /** A window gets the focus as soon as it is added, which is before its first frame. */
+  hasDrawn: boolean;
   transparent: boolean;
   frame: Rect | null;
   /** The box around the part that takes touches, where the window narrows it. */
@@ -118,6 +115,7 @@ function parseWindow(block: string): ManagedWindow {
     flags: flagsIn(body),
     display: Number(body.match(/mDisplayId=(\d+)/)?.[1] ?? 0),
     visible: /^\s*isVisible=true/m.test(body) || !/^\s*(isVisible|mHasSurface)=false/m.test(body),
+    hasDrawn: !/\bmDrawState=(?!HAS_DRAWN)/.test(body),
     transparent: / alpha=0\.0(?!\d)/.test(body.match(/mAttrs=.*/)?.[0] ?? ''),
     frame,
     touchable: boxAround([...region.matchAll(/\((-?\d+),(-?\d+),(-?\d+),(-?\d+)\)/g)].map(rectOf)),

@@ -58,6 +58,7 @@ function windowLines(phone: PhoneState, window: SimWindow, index: number): strin
     phone.apiLevel > 30
       ? `    Frames: parent=[0,0][9,9] display=[0,0][9,9] frame=${frame} last=${frame} insetsChanged=false`
       : `    Frames: containing=[0,0][9,9] parent=[0,0][9,9]\n    mFrame=${frame} last=${frame}`,
+    `      mDrawState=${window.hidden ? 'NO_SURFACE' : window.undrawn ? 'DRAW_PENDING' : 'HAS_DRAWN'}       mLastHidden=${Boolean(window.hidden || window.undrawn)}`,
     `    isOnScreen=${!window.hidden}`,
     `    isVisible=${!window.hidden}`,
   ];

@@ -68,7 +68,8 @@ export class SimulatedPhone extends PhoneState {
   /** Ready for the next test: the apps as new, no faults, and nothing recorded. */
   tidy() {
     const lists = { extraWindows: [], commands: [], touches: [], intents: [], log: [], broadcastHistory: [] };
-    Object.assign(this, lists, { machine: initialState(), quirks: {}, isAwake: true, lock: 'none', appDrawsAtMs: 0 });
+    Object.assign(this, lists, { machine: initialState(), quirks: {}, isAwake: true, lock: 'none' });
+    this.appStart = { addsWindowAtMs: 0, drawsAtMs: 0 };
     [this.toast, this.afterEffect] = [undefined, undefined];
   }
 

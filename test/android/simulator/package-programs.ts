@@ -238,7 +238,8 @@ function start(phone: PhoneState, args: string[]): Result {
   phone.intents.push(intent);
   phone.apply({ type: 'start', activity: { package: app, name }, intent: intent.action === MAIN ? undefined : intent });
   if (!args.includes('-W')) {
-    phone.appDrawsAtMs = phone.clockMs + (phone.quirks.appStartMs ?? TIMES.appStart);
+    const startMs = phone.quirks.appStartMs ?? TIMES.appStart;
+    phone.appStart = { addsWindowAtMs: phone.clockMs + startMs / 2, drawsAtMs: phone.clockMs + startMs };
     return { out: starting };
   }
   return { out: `${starting}\nStatus: ok\nActivity: ${target}\nComplete` };

@@ -51,6 +51,7 @@ export interface SimWindow {
   touchable?: Rect;
   takesFocus?: boolean;
   hidden?: boolean;
+  undrawn?: boolean;
 }
 
 export interface Package {
@@ -142,8 +143,8 @@ export class PhoneState {
   /** How often a tree was read, and how long all commands so far would have taken on a real phone. */
   reads = 0;
   clockMs = 0;
-  /** Until then the app that is starting has no window. */
-  appDrawsAtMs = 0;
+  /** An app that is starting has no window at first. It then has one with the focus, but with nothing drawn in it. */
+  appStart = { addsWindowAtMs: 0, drawsAtMs: 0 };
 
   quirks: Quirks = {};
 
@@ -211,7 +212,7 @@ export class PhoneState {
     // The helper keyboard draws nothing.
     const drawn = windows
       .filter(({ kind }) => kind !== 'keyboard' || !this.usesHelperKeyboard)
-      .filter(({ kind }) => kind !== 'app' || this.clockMs >= this.appDrawsAtMs);
+      .filter(({ kind }) => kind !== 'app' || this.clockMs >= this.appStart.addsWindowAtMs);
     const own = drawn.map((window, index): SimWindow => {
       const base = { package: window.package as string, bounds: window.bounds, root: window.root };
       if (window.kind === 'system_bar') return { ...base, title: `StatusBar${index}`, type: 'STATUS_BAR' };
@@ -227,6 +228,7 @@ export class PhoneState {
         title,
         type: 'BASE_APPLICATION',
         takesFocus: window === front,
+        ...(this.clockMs < this.appStart.drawsAtMs && { undrawn: true, root: null }),
         bounds: this.quirks.size ? display : base.bounds,
       };
     });
