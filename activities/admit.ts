@@ -11,7 +11,6 @@ import { recordAuthorityEvent } from '../store/authority.js';
 import { type Transaction, VersionConflict } from '../store/database.js';
 import { endLockedSession } from '../store/end-sessions.js';
 import { exhaustTokens } from '../store/end-tokens.js';
-import { lockTree } from '../store/locks.js';
 import {
   openRequest,
   type RequestSummary,
@@ -28,7 +27,7 @@ import {
   saveTypedText,
 } from '../store/record-step.js';
 import { setTtlState } from '../store/session-clock.js';
-import { lockCommand, readSessionState, type SessionState } from '../store/session-state.js';
+import { lockForAdmission, readSessionState, type SessionState } from '../store/session-state.js';
 import { saveStepScreen } from '../store/step-screens.js';
 import type { Host } from './host.js';
 import { actingSession, endIfUnusable, type RunningCommand, stopCommand, writeStep } from './running-command.js';
@@ -54,8 +53,10 @@ export async function admit(
 ) {
   const { db, keyring } = host.store;
   const after = await db.transaction(async (tx): Promise<RunningCommand> => {
-    lockTree(tx, before.session.root_id);
-    const [call, session] = await Promise.all([lockCommand(tx, before.id), readSessionState(tx, before.session.id)]);
+    const [call, session] = await Promise.all([
+      lockForAdmission(tx, before.session.root_id, before.id),
+      readSessionState(tx, before.session.id),
+    ]);
     if (!call || !session?.audit_head.equals(before.session.audit_head)) throw new VersionConflict();
     let command: RunningCommand = { ...before, session, readAtMs: performance.now() };
 

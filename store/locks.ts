@@ -17,10 +17,9 @@ export const LOCK = {
 
 const SHARE_FABRIC = prepared('share_fabric', `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0)`);
 const LOCK_STARTS = prepared('lock_starts', `SELECT pg_advisory_xact_lock(${LOCK.starts}, 0)`);
-const LOCK_TREE = prepared(
-  'lock_tree',
-  `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0), pg_advisory_xact_lock(${LOCK.tree}, hashtext($1))`,
-);
+/** Takes the locks of the tree whose root is `$1`. */
+export const TREE_LOCKS = `SELECT pg_advisory_xact_lock_shared(${LOCK.fabric}, 0), pg_advisory_xact_lock(${LOCK.tree}, hashtext($1))`;
+const LOCK_TREE = prepared('lock_tree', TREE_LOCKS);
 
 /** Waits out every start, step and revoke, and holds off new ones. */
 export function lockFabric(tx: Transaction): void {

@@ -7,6 +7,7 @@ import type { SessionCounters } from '../core/step-record.js';
 import { NOTHING_TYPED, type TypedText } from '../core/typed-text.js';
 import { type Progress, planContext, progressOf } from './commands.js';
 import { prepared, type Queryable, type Transaction } from './database.js';
+import { TREE_LOCKS } from './locks.js';
 import type { Store } from './store.js';
 import { AUTHORITY_COLUMNS, AUTHORITY_JOIN } from './tokens.js';
 
@@ -46,19 +47,21 @@ export async function readSessionState(db: Queryable, sessionId: string): Promis
   return (await db.query<SessionState>(READ, [sessionId]))[0];
 }
 
-const LOCK_COMMAND = prepared(
-  'lock_command',
-  `SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, cancelled, admitted, waits_until
-   FROM commands WHERE id = $1 AND NOT finished FOR UPDATE`,
+// A row is locked only after the join has produced it, and is then read as it stands.
+const LOCK_FOR_ADMISSION = prepared(
+  'lock_for_admission',
+  `WITH tree AS MATERIALIZED (${TREE_LOCKS})
+   SELECT NOT stopped AND wanted_until > clock_timestamp() AS wanted, cancelled, admitted, waits_until
+   FROM tree, commands WHERE id = $2 AND NOT finished FOR UPDATE OF commands`,
 );
 
-/** Locks an unfinished command, so that the API cannot withdraw it before the commit. */
-export async function lockCommand(tx: Transaction, id: string) {
-  return (
-    await tx.query<{ wanted: boolean; cancelled: boolean; admitted: boolean; waits_until: Date | null }>(LOCK_COMMAND, [
-      id,
-    ])
-  )[0];
+/**
+ * Takes the token tree's lock and then the command's, so that no brake and no withdrawal can come before the commit.
+ * Returns undefined if the command has finished or gone, and may then hold neither.
+ */
+export async function lockForAdmission(tx: Transaction, rootId: string, id: string) {
+  type Row = { wanted: boolean; cancelled: boolean; admitted: boolean; waits_until: Date | null };
+  return (await tx.query<Row>(LOCK_FOR_ADMISSION, [rootId, id]))[0];
 }
 
 /** A stored call and its session. The worker keeps it up to date as it records each step. */

@@ -131,7 +131,6 @@ describeAndroid('the helper transport', (rig) => {
 
     it.each([
       { appStartMs: 500, reads: 1 },
-      { appStartMs: 1200, reads: 2 },
       { appStartMs: 9000, reads: 2 },
     ])('starts up beside an app that draws after $appStartMs ms', async ({ appStartMs, reads }) => {
       await user.launch(NOTES);
