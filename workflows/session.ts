@@ -12,7 +12,7 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { Semaphore } from 'async-mutex';
+import { Mutex } from 'async-mutex';
 import type { SessionActivities } from '../activities/session.js';
 import {
   actUpdate,
@@ -75,8 +75,7 @@ export async function phoneSession(args: SessionArgs): Promise<SessionEnd> {
 }
 
 class Session {
-  // The SDK captures a stack for each promise that a workflow makes, and a Mutex makes more of them than this does.
-  private readonly phone = new Semaphore(1);
+  private readonly phone = new Mutex();
   private readonly calls: CommandRef[] = [];
   private callsThisRun = 0;
   private last: WorkflowState['last'] = null;
@@ -102,7 +101,7 @@ class Session {
   async driveCall(command: CommandRef): Promise<CommandReport> {
     this.callsThisRun++;
     this.calls.push(command);
-    const [, release] = await this.phone.acquire();
+    const release = await this.phone.acquire();
     try {
       const report = await this.advanceToEnd(command.id);
       this.last = { kind: command.kind, ...report };
