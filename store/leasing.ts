@@ -70,9 +70,9 @@ const CLAIM_DEVICE = prepared(
      ORDER BY s.number LIMIT 1 FOR UPDATE OF d
    )
    UPDATE devices SET state = 'leased', session_id = $6, epoch = nextval('epochs'), kept_for = CASE WHEN $4 THEN $3 END
-   FROM chosen WHERE devices.id = chosen.id RETURNING devices.id, host, epoch, newly_kept`,
+   FROM chosen WHERE devices.id = chosen.id RETURNING devices.id, host, epoch, newly_kept, clock_timestamp() AS at`,
 );
-type Claimed = { id: string; host: string; epoch: number; newly_kept: boolean };
+type Claimed = { id: string; host: string; epoch: number; newly_kept: boolean; at: Date };
 
 const READ_POOL = prepared(
   'read_pool_for_refusal',
@@ -127,15 +127,16 @@ function insertSession(
   found: { live: LiveToken; fabric: FabricRow; device: Claimed },
 ): Date {
   const { live, fabric, device } = found;
-  const ttlEnd = new Date(live.now.getTime() + live.caveats.phone_ttl_seconds * 1000);
+  // The lease starts at the claim. If this process stalled before it, the phone may have been another's until then.
+  const ttlEnd = new Date(device.at.getTime() + live.caveats.phone_ttl_seconds * 1000);
   const [expiresAt, lapseReason] = live.expires_at <= ttlEnd ? [live.expires_at, 'token_expired'] : [ttlEnd, 'ttl'];
   const number = fabric.length + 1;
   const who = { token_id: token.id, owner: token.issuer, agent: token.subject };
-  const entry = leaseEntry({ number, ...who, device_id: device.id, started_at: live.now });
+  const entry = leaseEntry({ number, ...who, device_id: device.id, started_at: device.at });
   const mac = rowMac(keyring, fabric.head, auditFields(id, entry));
   tx.send(INSERT_SESSION, [
     ...[id, number, token.id, token.root_id, token.issuer, token.subject, device.id, device.host, device.epoch],
-    ...[start.state ?? 'clean', live.now, expiresAt, lapseReason],
+    ...[start.state ?? 'clean', device.at, expiresAt, lapseReason],
     ...[newHead(keyring, 'steps', mac), newHead(keyring, 'sessions', mac), entry.detail, mac, device.newly_kept],
   ]);
   return expiresAt;
