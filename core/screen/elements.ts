@@ -47,7 +47,7 @@ export function rowOf({ parent }: Element): Element | null {
 
 /** Everything on the element's line. */
 export function labelsOf({ labels, parts }: Element): string[] {
-  return parts.reduce((all, part) => all.concat(part.labels), labels);
+  return parts.length === 0 ? labels : [...labels, ...parts.flatMap((part) => part.labels)];
 }
 
 export function hasLabel({ labels, parts }: Element): boolean {
