@@ -1,6 +1,8 @@
+import pg from 'pg';
 import { afterAll, afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { apply, initialState, resolve } from '../../activities/devices/mock/machine.js';
 import { admin, MESSAGES, NOTES, open, phonesAreFree, refusal, reset, start, tap } from '../support/agent.js';
+import { eventually } from '../support/eventually.js';
 import { type Fabric, startFabric } from '../support/fabric.js';
 
 let fabric: Fabric;
@@ -18,6 +20,27 @@ afterAll(() => fabric.close());
 const PERSIST = { permissions: ['phone.use', 'phone.persist'] };
 const writeNote = (phone, title: string) =>
   phone.batch([tap('New note'), { type: 'type', target: { text: 'Title' }, text: title }, tap('Save')]);
+
+it("times a lease from after the phone's last one, though its start began before that ended", async () => {
+  const first = await open(fabric, await fabric.grant(), { device: 'mock-1' });
+  const agent = await fabric.grant();
+  const blocker = new pg.Client(fabric.db.url);
+  await blocker.connect();
+  try {
+    // A start reads this table between its checks and its claim.
+    await blocker.query('BEGIN; LOCK TABLE waiting_owners');
+    const starting = open(fabric, agent, { device: 'mock-1' });
+    const waiters = `SELECT FROM pg_locks WHERE NOT granted AND relation = 'waiting_owners'::regclass`;
+    await eventually(async () => expect(await fabric.db.query(waiters)).not.toEqual([]));
+    await first.end();
+    await phonesAreFree(fabric);
+    await blocker.query('COMMIT');
+    const sql = 'SELECT a.ended_at <= b.started_at AS apart FROM sessions a, sessions b WHERE a.id = $1 AND b.id = $2';
+    expect(await fabric.db.one(sql, [first.id, (await starting).id])).toEqual({ apart: true });
+  } finally {
+    await blocker.end();
+  }
+});
 
 describe('state', () => {
   it('never passes from one clean lease to the next', async () => {
