@@ -1,21 +1,31 @@
 import { IllegalStateError, makeTelemetryFilterString, Runtime, Worker } from '@temporalio/worker';
 import { type Logger, stdSerializers } from 'pino';
 import { packagePath } from '../store/package-path.js';
+import { guardReplay } from './replay-guard.js';
 
 export const WORKFLOW_BUNDLE = { codePath: packagePath('dist/workflow-bundle.js') };
 
-/**
- * The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it can
- * crash Node by corrupting its async hook stack. To time that code, Node also starts a thread for each entry into it,
- * six times a call. Our workflows never loop without waiting, so they run with no timeout. The SDK has no option for that.
- */
-export class WorkerWithoutWatchdog extends Worker {
+/** The SDK's worker, changed where it has no option for what we need. */
+export class FabricWorker extends Worker {
+  /**
+   * The SDK stops workflow code that has run for 5 s, which is what a pause of the process looks like, and stopping it
+   * can crash Node by corrupting its async hook stack. To time that code, Node also starts a thread for each entry into
+   * it, six times a call. Our workflows never loop without waiting, so they run with no timeout.
+   */
   protected static override createWorkflowCreator(
     ...[bundle, options, logger]: Parameters<typeof Worker.createWorkflowCreator>
   ) {
     // The SDK hands this value to `vm.runInContext` as its `timeout`, which is optional there.
     const isolateExecutionTimeoutMs = undefined as unknown as number;
     return Worker.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs }, logger);
+  }
+
+  protected override async createWorkflow(
+    ...args: Parameters<Worker['createWorkflow']>
+  ): ReturnType<Worker['createWorkflow']> {
+    const created = await super.createWorkflow(...args);
+    // Only a worker that replays saved histories has no client.
+    return this.client ? { ...created, workflow: guardReplay(created.workflow, created.info, this.client) } : created;
   }
 }
 

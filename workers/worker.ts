@@ -13,7 +13,7 @@ import { Keyring } from '../store/keyring.js';
 import { joinDatabase } from '../store/startup.js';
 import { registerWorker } from '../store/workers.js';
 import { hostTaskQueue, SHARED_TASK_QUEUE } from '../workflows/messages.js';
-import { installRuntime, WORKFLOW_BUNDLE, WorkerWithoutWatchdog } from './runtime.js';
+import { FabricWorker, installRuntime, WORKFLOW_BUNDLE } from './runtime.js';
 import { startTasks } from './tasks.js';
 
 const SESSION_TUNING = {
@@ -80,7 +80,7 @@ export function startWorker(settings: Settings, log: Logger): Promise<RunningWor
     await startTasks(host, settings, new Client(temporal), runningCommands, teardown);
 
     const serve = async (taskQueue: string, activities: object, tuning: Partial<WorkerOptions>) => {
-      const worker = await WorkerWithoutWatchdog.create({
+      const worker = await FabricWorker.create({
         ...temporal,
         taskQueue,
         activities,

@@ -1,0 +1,61 @@
+import type { Client } from '@temporalio/client';
+import type { Workflow } from '@temporalio/worker/lib/workflow/interface';
+import type { WorkflowInfo } from '@temporalio/workflow';
+
+/**
+ * In two cases SDK 1.28 hands a workflow its events in another order than a replay does. The history that it then
+ * writes no longer replays, and the session stalls until the reconciler resets it. This file prevents both.
+ */
+
+type Activation = Parameters<Workflow['activate']>[0];
+type Job = NonNullable<Activation['jobs']>[number];
+
+/** The id that the SDK gives a query that came by itself, and not with a workflow task. */
+const LEGACY_QUERY_ID = 'legacy_query';
+const DESCRIBE_TIMEOUT_MS = 1000;
+
+/** A reset delivers later signals and Updates again, mixed as they first came. A replay always puts the signals first. */
+function signalsFirst(jobs: Job[]): Job[] {
+  const firstUpdate = jobs.findIndex((job) => job.doUpdate);
+  if (firstUpdate === -1) return jobs;
+  const rest = jobs.slice(firstUpdate);
+  return [
+    ...jobs.slice(0, firstUpdate),
+    ...rest.filter((job) => job.signalWorkflow),
+    ...rest.filter((job) => !job.signalWorkflow),
+  ];
+}
+
+/** Whether the run has closed, or has no task pending and no event after the first `historyLength`. */
+async function isAtRest(client: Client, { workflowId, runId }: WorkflowInfo, historyLength: number) {
+  const describe = () => client.workflow.getHandle(workflowId, runId).describe();
+  const run = await client.withDeadline(Date.now() + DESCRIBE_TIMEOUT_MS, describe).catch(() => undefined);
+  if (run?.status.name !== 'RUNNING') return run !== undefined;
+  return !run.raw.pendingWorkflowTask && run.historyLength === historyLength;
+}
+
+/**
+ * To answer a query, the SDK may replay a history whose last events belong to a task that is still pending. It keeps
+ * that copy of the workflow, which has then seen those events apart from the rest of their task. Failing the query is
+ * the only way to make the SDK drop the copy.
+ */
+export function guardReplay(workflow: Workflow, info: WorkflowInfo, client: Client): Workflow {
+  let safeHistoryLength = 0;
+  return {
+    getAndResetSinkCalls: () => workflow.getAndResetSinkCalls(),
+    dispose: () => workflow.dispose(),
+    async activate(activation) {
+      const jobs = activation.jobs ?? [];
+      const historyLength = activation.historyLength ?? 0;
+      if (jobs[0]?.queryWorkflow?.queryId === LEGACY_QUERY_ID) {
+        if (historyLength > safeHistoryLength && !(await isAtRest(client, info, historyLength))) {
+          const message = 'The workflow moved on while this query was waiting. Ask again.';
+          return { runId: info.runId, failed: { failure: { message } } };
+        }
+        safeHistoryLength = historyLength;
+      } else if (!activation.isReplaying) safeHistoryLength = historyLength;
+      activation.jobs = signalsFirst(jobs);
+      return workflow.activate(activation);
+    },
+  };
+}
