@@ -19,7 +19,6 @@ import {
   withdrawRequest,
 } from '../store/owner-requests.js';
 import {
-  debitTokens,
   deleteCommand,
   markCommandWaiting,
   markShadowRecorded,
@@ -103,7 +102,6 @@ async function open(
   { cost, uses, voids }: Decision & { verdict: 'admitted' },
 ) {
   const { session, plan } = command;
-  if (cost > 0) debitTokens(tx, session.path, cost);
   if (uses) useRequest(tx, session.id, uses.id, session.seq + 1);
   if (voids) withdrawRequest(tx, session.id);
   // Each of an owner's inputs puts off the end of an idle takeover.
@@ -113,7 +111,7 @@ async function open(
   const record = admissionRecord(actingSession(command), { ...step, detail }, cost);
   if (uses?.reply && record.result?.ok) record.result.answer = uses.reply;
   const open_step = 'effect' in step ? { type: step.type, command_id: command.id, worker: host.worker } : null;
-  return writeStep(host, tx, command, record, { open_step });
+  return writeStep(host, tx, command, record, { open_step, debit: cost });
 }
 
 /** The step is refused at no cost, and opens a request if none is open for it. Its call waits until `waitsUntil`. */

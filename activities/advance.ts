@@ -15,8 +15,10 @@ const OPEN_STEP_POLL_MS = 100;
 /** How a command ended. This lands in Temporal's history. */
 export type Report = { outcome: string; seq: number; requestId?: string };
 
+export type OwnerWait = { requestId: string; waitMs: number };
+
 /** A report, or what the workflow must do for the command to go on. */
-export type Advanced = Report | { next: 'long' } | { next: 'owner'; requestId: string; waitMs: number };
+export type Advanced = Report | { next: 'long' } | ({ next: 'owner' } & OwnerWait);
 
 export interface AdvanceOptions {
   mayRunLong: boolean;

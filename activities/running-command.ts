@@ -49,7 +49,7 @@ async function keepCrashLog({ store }: Host, { session, plan }: RunningCommand, 
   if (log && !plan.actor) await saveCrashLog(store.db, store.keyring, session, String(log), plan.policy.recordDays);
 }
 
-type WriteOptions = Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held'>>;
+type WriteOptions = Partial<Pick<SessionState, 'open_step'> & Pick<StepWrite, 'suspectWorker' | 'held' | 'debit'>>;
 
 /** Sends the rows of a step. The transaction fails if someone else has written since the command was read. */
 export function writeStep(

@@ -22,6 +22,10 @@ const RECORD_STEP = prepared(
      FROM locked WHERE id = $1 AND audit_head = $3 RETURNING id, expires_at, end_reason
    ), appended AS (
      INSERT INTO audit SELECT row.* FROM session, json_populate_recordset(NULL::audit, $12) row
+   ), debited AS (
+     -- Given the array itself, PostgreSQL would plan the statement again for each length.
+     UPDATE balances SET budget_remaining = budget_remaining - $20, uses_remaining = uses_remaining - 1
+     FROM session WHERE $20 > 0 AND token_id = ANY ((SELECT $21::uuid[])::uuid[])
    ), command AS (
      UPDATE commands c SET admitted = admitted OR NOT $17, finished = $13, outcomes = coalesce($14, outcomes),
        plan = CASE WHEN NOT $13 THEN coalesce($18, plan) END,
@@ -41,6 +45,8 @@ export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> 
   /** The session with its new counters, and with the head of its audit chain as it was read. */
   session: SessionState;
   command: Progress & { id: string; requestId: string; actor?: string };
+  /** What to take from the budget of the session's token, and of each token above it. */
+  debit?: number;
   /** The step is waiting for its owner, so the call can still be withdrawn as if it had never come. */
   held?: boolean;
   /** Present when the command's plan has changed. */
@@ -51,8 +57,8 @@ export interface StepWrite extends Pick<StepRecord, 'rows' | 'look' | 'result'> 
 }
 
 /**
- * The statement that appends audit rows and moves the counters and the command with them, and the chain's head after
- * it. The statement fails with `VersionConflict` if someone else has appended since the session was read.
+ * The statement that appends audit rows and moves the budgets, the counters and the command with them, and the chain's
+ * head after it. The statement fails with `VersionConflict` if someone else has appended since the session was read.
  */
 export function recordStepStatement(keyring: Keyring, write: StepWrite) {
   const { session, command, look, at } = write;
@@ -79,19 +85,9 @@ export function recordStepStatement(keyring: Keyring, write: StepWrite) {
     write.held ?? false,
     write.plan && keyring.encrypt(write.plan, planContext(command.id, session.id)),
     freeKey,
+    ...[write.debit ?? 0, session.path],
   ];
   return { statement: RECORD_STEP, values, head };
-}
-
-// Given the array itself, PostgreSQL would plan the statement again for each length.
-const DEBIT = prepared(
-  'debit_tokens',
-  `UPDATE balances SET budget_remaining = budget_remaining - $2, uses_remaining = uses_remaining - 1
-   WHERE token_id = ANY ((SELECT $1::uuid[])::uuid[])`,
-);
-
-export function debitTokens(tx: Transaction, path: string[], cost: number): void {
-  tx.send(DEBIT, [path, cost]);
 }
 
 const SAVE_TYPED = prepared(

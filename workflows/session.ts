@@ -12,7 +12,8 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import { Mutex } from 'async-mutex';
+import { Semaphore } from 'async-mutex';
+import type { OwnerWait } from '../activities/advance.js';
 import type { SessionActivities } from '../activities/session.js';
 import {
   actUpdate,
@@ -75,7 +76,8 @@ export async function phoneSession(args: SessionArgs): Promise<SessionEnd> {
 }
 
 class Session {
-  private readonly phone = new Mutex();
+  // The library's Mutex wraps this in two more promises, and the SDK captures a stack for each promise.
+  private readonly phone = new Semaphore(1);
   private readonly calls: CommandRef[] = [];
   private callsThisRun = 0;
   private last: WorkflowState['last'] = null;
@@ -101,12 +103,16 @@ class Session {
   async driveCall(command: CommandRef): Promise<CommandReport> {
     this.callsThisRun++;
     this.calls.push(command);
-    const release = await this.phone.acquire();
+    const [, release] = await this.phone.acquire();
     try {
-      const report = await this.advanceToEnd(command.id);
-      this.last = { kind: command.kind, ...report };
-      this.openRequest = report.requestId ?? (command.kind === 'observe' ? this.openRequest : null);
-      return report;
+      let [run, mayWait] = [advance, true];
+      for (;;) {
+        const wakesSeen = this.wakes;
+        const progress = await run(this.args.sessionId, command.id, mayWait);
+        if (!('next' in progress)) return this.noteAnswered(command, progress);
+        run = progress.next === 'long' ? advanceLong : advance;
+        if (progress.next === 'owner') mayWait = await this.waitForOwner(progress, wakesSeen);
+      }
     } finally {
       this.calls.shift();
       this.showDetails();
@@ -114,23 +120,20 @@ class Session {
     }
   }
 
-  private async advanceToEnd(commandId: string): Promise<CommandReport> {
-    const { sessionId } = this.args;
-    let [run, mayWait] = [advance, true];
-    for (;;) {
-      const wakesSeen = this.wakes;
-      const progress = await run(sessionId, commandId, mayWait);
-      if (!('next' in progress)) return progress;
-      run = progress.next === 'long' ? advanceLong : advance;
-      if (progress.next === 'long') continue;
+  /** Returns whether the call may wait again, should the owner still not have decided. */
+  private async waitForOwner({ requestId, waitMs }: OwnerWait, wakesSeen: number): Promise<boolean> {
+    this.openRequest = requestId;
+    this.showDetails();
+    // The wait gives way to any later call, so that neither the agent nor the owner is ever stuck behind it.
+    const mustEnd = () => this.stopRequested || this.end !== undefined || this.calls.length > 1;
+    const woken = await condition(() => this.wakes > wakesSeen || mustEnd(), waitMs);
+    return woken && !mustEnd();
+  }
 
-      this.openRequest = progress.requestId;
-      this.showDetails();
-      // The wait gives way to any later call, so that neither the agent nor the owner is ever stuck behind it.
-      const mustEnd = () => this.stopRequested || this.end !== undefined || this.calls.length > 1;
-      const woken = await condition(() => this.wakes > wakesSeen || mustEnd(), progress.waitMs);
-      mayWait = woken && !mustEnd();
-    }
+  private noteAnswered({ kind }: CommandRef, report: CommandReport): CommandReport {
+    this.last = { kind, ...report };
+    this.openRequest = report.requestId ?? (kind === 'observe' ? this.openRequest : null);
+    return report;
   }
 
   wake(): void {

@@ -68,7 +68,7 @@ export const STEP_BREAKS: Record<string, Break> = {
   },
   ancestors: {
     check: 'budgets',
-    patches: [patchIn('dist/store/record-step.js')('[path, cost]', '[path.slice(-1), cost]')],
+    patches: [patchIn('dist/store/record-step.js')('?? 0, session.path]', '?? 0, session.path.slice(-1)]')],
   },
   'max-actions': { check: 'budgets', patches: [caveats('actionsUsed >= max', 'false')] },
   allowlist: { check: 'confinement', patches: [caveats("caveats.phone_allowed_apps.includes('*')", 'true')] },
