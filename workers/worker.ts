@@ -39,7 +39,9 @@ const SHARED_TUNING = {
 async function connectTemporal(settings: Settings, log: Logger, teardown: Teardown) {
   const { connectionOptions, namespace = 'default' } = loadClientConnectConfig(temporalConfigSource(settings));
   installRuntime(log);
-  const connection = await NativeConnection.connect(connectionOptions).catch((error) => {
+  // The SDK would gzip each message. Ours are a kilobyte or two, and that costs both ends more time than it saves.
+  const options = { ...connectionOptions, grpcCompression: { codec: 'none' as const } };
+  const connection = await NativeConnection.connect(options).catch((error) => {
     throw new Error(
       `Cannot reach Temporal at ${connectionOptions.address ?? 'localhost:7233'} (TEMPORAL_ADDRESS): ${messageOf(error)}`,
     );
