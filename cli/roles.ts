@@ -1,22 +1,18 @@
 import { once } from 'node:events';
-import { setFlagsFromString } from 'node:v8';
 import { destination, type Logger, pino } from 'pino';
 import { readDatabaseUrl, readSettings, type Settings } from '../core/settings.js';
+import { letHeapDouble } from './heap-growth.js';
 
 /** Runs `api`, `worker` and their helpers from environment variables. */
 
 // A write for each line would be a noticeable share of a step.
 const LOG_BUFFERING = { minLength: 4096, periodicFlush: 100 };
 
-// V8 would collect a small heap in full after each 8 MB of growth, which stalls one call in a hundred.
-// With this it waits until the heap has doubled.
-const HEAP_GROWTH = '--heap-growing-percent=100';
-
 async function serve(
   start: (settings: Settings, log: Logger) => Promise<{ stopped?: Promise<void>; close(): Promise<void> }>,
 ) {
   const settings = readSettings(process.env);
-  setFlagsFromString(HEAP_GROWTH);
+  letHeapDouble();
   const log = pino({ level: settings.PHONE_LOG_LEVEL }, destination(LOG_BUFFERING));
   // A second signal finds no listener, and ends the process at once.
   const signalled = Promise.race(['SIGINT', 'SIGTERM'].map((signal) => once(process, signal)));

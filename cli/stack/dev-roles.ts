@@ -8,6 +8,7 @@ import type { Teardown } from '../../core/teardown.js';
 import { Database } from '../../store/database.js';
 import { registerMockDevices } from '../../store/devices.js';
 import { migrate } from '../../store/migrate.js';
+import { letHeapDouble } from '../heap-growth.js';
 import { ADMIN_JWT_TTL_SECONDS, type DevCredentials } from './dev-credentials.js';
 
 // Long enough for a step. A long `wait` must not hold up Ctrl-C.
@@ -33,6 +34,7 @@ async function registerPhones({ DATABASE_URL, PHONE_HOST, PHONE_MOCK_DEVICES }: 
 
 /** Runs `migrate`, `worker`, `api` and `admin-jwt` in this process. */
 export async function startRoles({ settings, credentials, startWorker, teardown, signal }: RoleOptions) {
+  letHeapDouble();
   const log = pino({ level: settings.PHONE_LOG_LEVEL }, process.stderr);
   await migrate(settings.DATABASE_URL);
   await registerPhones(settings);
