@@ -12,7 +12,7 @@ type Job = NonNullable<Activation['jobs']>[number];
 
 /** The id that the SDK gives a query that came by itself, and not with a workflow task. */
 const LEGACY_QUERY_ID = 'legacy_query';
-const DESCRIBE_TIMEOUT_MS = 1000;
+const DESCRIBE_TIMEOUT_MS = 3000;
 
 /** A reset delivers later signals and Updates again, mixed as they first came. A replay always puts the signals first. */
 function signalsFirst(jobs: Job[]): Job[] {
@@ -26,12 +26,13 @@ function signalsFirst(jobs: Job[]): Job[] {
   ];
 }
 
-/** Whether the run has closed, or has no task pending and no event after the first `historyLength`. */
+/** Whether the run has closed, or has no task pending and nothing new after its first `historyLength` events. */
 async function isAtRest(client: Client, { workflowId, runId }: WorkflowInfo, historyLength: number) {
   const describe = () => client.workflow.getHandle(workflowId, runId).describe();
   const run = await client.withDeadline(Date.now() + DESCRIBE_TIMEOUT_MS, describe).catch(() => undefined);
   if (run?.status.name !== 'RUNNING') return run !== undefined;
-  return !run.raw.pendingWorkflowTask && run.historyLength === historyLength;
+  // The SDK does not count a last event that only completes a task.
+  return !run.raw.pendingWorkflowTask && run.historyLength <= historyLength + 1;
 }
 
 /**
@@ -40,6 +41,7 @@ async function isAtRest(client: Client, { workflowId, runId }: WorkflowInfo, his
  * the only way to make the SDK drop the copy.
  */
 export function guardReplay(workflow: Workflow, info: WorkflowInfo, client: Client): Workflow {
+  // Up to this event, the copy is known to have seen whole tasks only.
   let safeHistoryLength = 0;
   return {
     getAndResetSinkCalls: () => workflow.getAndResetSinkCalls(),
@@ -49,13 +51,17 @@ export function guardReplay(workflow: Workflow, info: WorkflowInfo, client: Clie
       const historyLength = activation.historyLength ?? 0;
       if (jobs[0]?.queryWorkflow?.queryId === LEGACY_QUERY_ID) {
         if (historyLength > safeHistoryLength && !(await isAtRest(client, info, historyLength))) {
-          const message = 'The workflow moved on while this query was waiting. Ask again.';
+          const message = 'The workflow may have moved on while this query was waiting. Ask again.';
           return { runId: info.runId, failed: { failure: { message } } };
         }
         safeHistoryLength = historyLength;
-      } else if (!activation.isReplaying) safeHistoryLength = historyLength;
+      }
       activation.jobs = signalsFirst(jobs);
-      return workflow.activate(activation);
+      const completion = await workflow.activate(activation);
+      // A task that only rejects an Update leaves no events, so others may take its place in the history.
+      const rejects = completion.successful?.commands?.some((command) => command.updateResponse?.rejected);
+      if (!activation.isReplaying && !rejects) safeHistoryLength = historyLength;
+      return completion;
     },
   };
 }

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { pino } from 'pino';
@@ -66,18 +67,37 @@ it('writes a history that replays after a reset delivers an Update and a later s
   });
 });
 
-it('writes a history that replays after a timer overtakes a query that waits for a worker', async () => {
-  const { workflow, call, withWorker, replayWhenEnded } = await startSession(1500);
-  await withWorker(() => call('first'));
+/** A session with no worker, whose timer fired while a query was waiting. A slow machine needs a longer timer. */
+async function overtakenQuery(ttlMs = 1500) {
+  const session = await startSession(ttlMs);
+  const hasTask = async () => Boolean((await session.workflow.describe()).raw.pendingWorkflowTask);
+  await session.withWorker(() => session.call('first'));
+  const query = session.workflow.query('state').catch((error) => error);
+  // Nothing shows when the query has reached the task queue.
+  await sleep(ttlMs / 5);
+  if (await hasTask()) return overtakenQuery(ttlMs * 2);
+  await eventually(async () => expect(await hasTask()).toBe(true));
+  return { ...session, query };
+}
 
-  const query = workflow.query('state').catch((error) => error);
-  await eventually(async () => expect((await workflow.describe()).raw.pendingWorkflowTask).toBeTruthy());
+it('writes a history that replays after a timer overtakes a query that waits for a worker', async () => {
+  const { workflow, call, withWorker, replayWhenEnded, query } = await overtakenQuery();
   const second = call('second');
   await withWorker(async () => {
     await Promise.all([query, second]);
     await workflow.signal('end');
     await replayWhenEnded();
   });
+});
+
+it('answers a query about a run whose last task wrote no commands, as the control workflow is when idle', async () => {
+  const { workflow, call, withWorker } = await startSession();
+  await withWorker(async () => {
+    await call('first');
+    await workflow.signal('unknown');
+    await eventually(async () => expect((await workflow.describe()).raw.pendingWorkflowTask).toBeFalsy());
+  });
+  await withWorker(async () => expect(await workflow.query('state')).toMatchObject({ calls: 1 }));
 });
 
 it('answers a query about a run at rest, open or closed, that its worker has to load', async () => {
