@@ -24,7 +24,7 @@ export function databaseTime({ session, readAtMs }: Command, momentMs = performa
   return new Date(session.now.getTime() + Math.floor(momentMs - readAtMs));
 }
 
-/** The session as the caller stands in it. */
+/** The session with the caller's own authority, which in a takeover is the owner's and not the token's. */
 export const actingSession = ({ session, plan }: RunningCommand) => (plan.actor ? asOwner(session) : session);
 
 /** Records how the open step went. Of several that try, the first wins. */

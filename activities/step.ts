@@ -6,7 +6,7 @@ import type { StepFacts } from '../core/caveats.js';
 import { appInFront } from '../core/confine.js';
 import { Denial, type ErrorCode, FabricError, outcomeUnknown } from '../core/errors.js';
 import type { Hold } from '../core/owner-requests.js';
-import { readsFirst, type Task, traitsOf } from '../core/plan.js';
+import { type Task, traitsOf } from '../core/plan.js';
 import { describeTarget } from '../core/screen/targets.js';
 import type { AuditDraft, PreparedStep, StepOutcome } from '../core/step.js';
 import { maskTyped, rememberTyped } from '../core/typed-text.js';
@@ -167,6 +167,7 @@ export class Step {
     const { store, phones, shutdownSignal } = this.host;
     const { plan, refs } = command;
     const { draft, notes, repeats } = this;
+    const laterTasks = plan.tasks.slice(this.command.results.length + 1);
     return {
       ...{
         store,
@@ -180,9 +181,9 @@ export class Step {
       },
       session: actingSession(command),
       carried: plan.carried?.task === this.command.results.length ? plan.carried.value : undefined,
-      laterTasks: plan.tasks.slice(this.command.results.length + 1),
+      laterTasks,
       phone: await phones.leased(command.session),
-      readFollows: readsFirst(plan.tasks[this.command.results.length + 1]),
+      readFollows: laterTasks[0] !== undefined && traitsOf(laterTasks[0]).readsTree,
       declare: (facts) => this.declare(facts),
       mask: (label) => maskTyped(notes.typed, label),
       auditedTarget: (target) => this.auditedTarget(target),

@@ -17,7 +17,7 @@ import { tokenHandlers } from './handlers/tokens.js';
 import type { Metrics } from './metrics.js';
 import type { Tenant } from './pacing.js';
 import { type CallKind, tenantOf } from './rate-limits.js';
-import { withEnding } from './stopping.js';
+import { withEndDetails } from './stopping.js';
 
 const HANDLERS: Handlers<Exclude<RouteName, 'events'>> = {
   ...tokenHandlers,
@@ -119,7 +119,7 @@ export class Dispatcher {
     // Steps and uploads spend their time waiting for a phone or a sender, and have bounds of their own.
     if (route.step) {
       return handle(await authorise()).catch(async (error) => {
-        throw await withEnding(store.db, call.id ?? '', error);
+        throw await withEndDetails(store.db, call.id ?? '', error);
       });
     }
     if (route.stream) return handle(await inTurn(authorise));

@@ -16,7 +16,6 @@ import { type NewSession, sessionWorkflowOptions } from '../workflows/start-opti
 
 const ADMIN_RPC_TIMEOUT_MS = 2000;
 const KEYWORD_TYPE = 2;
-const LOOKS = ['observe', 'apps', 'wait'];
 
 /** The API's client for session workflows. It connects lazily, so the brakes work while Temporal is down. */
 export class SessionWorkflows {
@@ -35,8 +34,14 @@ export class SessionWorkflows {
     this.client = new Client({ connection: this.connection, namespace });
   }
 
-  send(sessionId: string, command: CommandRef, updateId: string, signal: AbortSignal): Promise<unknown> {
-    const update = LOOKS.includes(command.kind) ? observeUpdate : actUpdate;
+  /** The two Updates do the same. Their names show in Temporal's UI which calls could change the phone. */
+  send(
+    sessionId: string,
+    { readOnly, ...command }: CommandRef & { readOnly: boolean },
+    updateId: string,
+    signal: AbortSignal,
+  ): Promise<unknown> {
+    const update = readOnly ? observeUpdate : actUpdate;
     const workflow = this.client.workflow.getHandle(workflowIdOf(sessionId));
     return this.client.withAbortSignal(signal, () => workflow.executeUpdate(update, { args: [command], updateId }));
   }

@@ -12,7 +12,7 @@ const RETRY_WINDOW_MS = 5000;
 /** Refusals that may pass, for which the API ran nothing and stored nothing. */
 const PASSING: ErrorCode[] = ['unavailable', 'device_busy', 'pool_full', 'rate_limited'];
 /** Refusals made before the idempotency key is looked up. They say nothing of an earlier attempt. */
-const AT_THE_DOOR: ErrorCode[] = [...PASSING, 'fabric_disabled', 'unauthorized', 'internal_error'];
+const BEFORE_KEY_LOOKUP: ErrorCode[] = [...PASSING, 'fabric_disabled', 'unauthorized', 'internal_error'];
 
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
@@ -42,7 +42,7 @@ function mayRetry(call: LinkCall, failure: ApiError | LinkError, retriesMade: nu
 
 function finalError(call: LinkCall, last: ApiError | LinkError, lost: LinkError | undefined): ApiError {
   const hasEffect = ROUTES[call.route].method !== 'GET' && !call.apk;
-  if (lost && hasEffect && (last instanceof LinkError || AT_THE_DOOR.includes(last.code)))
+  if (lost && hasEffect && (last instanceof LinkError || BEFORE_KEY_LOOKUP.includes(last.code)))
     return ApiError.of(outcomeUnknown(lost.message), call);
   if (last instanceof ApiError) return last;
   if (!lost) return ApiError.of(unavailable(last.message), call);

@@ -64,6 +64,8 @@ export interface Traits<Fields> {
   costs: 'start' | 'action' | 'look';
   /** `screen` acts on whatever is showing. `phone` means the same whatever is showing. */
   changes: 'nothing' | 'screen' | 'phone';
+  /** Whether it begins by reading the screen's tree. If so, the step before it starts that read early. */
+  readsTree: boolean;
   /** A long step runs as a heartbeating activity, so that it holds up no signal or timer. */
   long: boolean | ((fields: Fields) => boolean);
   /** Whether it needs approval in an app with a rule. Its module may find that one such input is known to be safe. */
@@ -101,14 +103,16 @@ const ON_SCREEN = {
   needs: [],
   costs: 'action',
   changes: 'screen',
+  readsTree: true,
   long: false,
   risk: 'unknown',
 } satisfies Traits<unknown>;
-const ON_PHONE = { ...ON_SCREEN, changes: 'phone' } satisfies Traits<unknown>;
+const ON_PHONE = { ...ON_SCREEN, changes: 'phone', readsTree: false } satisfies Traits<unknown>;
 export const READING = {
   needs: [],
   costs: 'look',
   changes: 'nothing',
+  readsTree: true,
   long: false,
   risk: 'safe',
 } satisfies Traits<unknown>;
@@ -183,12 +187,13 @@ export const ACTIONS = {
     fields('key', 'Press a key', {
       key: z.union([text(40).min(1), count(0, 1000)]).describe(EVERYDAY_KEYS.join(', ')),
     }),
-    { ...ON_SCREEN, argument: 'key' },
+    { ...ON_SCREEN, readsTree: false, argument: 'key' },
   ),
-  back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, risk: 'safe', argument: null }),
+  back: defineAction(fields('back', 'Go back', {}), { ...ON_SCREEN, readsTree: false, risk: 'safe', argument: null }),
   home: defineAction(fields('home', 'Go to the home screen', {}), { ...ON_PHONE, risk: 'safe', argument: null }),
   hide_keyboard: defineAction(fields('hide_keyboard', 'Close the keyboard, if it is open', {}), {
     ...ON_SCREEN,
+    readsTree: false,
     risk: 'safe',
     argument: null,
   }),
@@ -242,6 +247,7 @@ export const ACTIONS = {
   ),
   rotate: defineAction(fields('rotate', 'Turn the display', { orientation: z.enum(ORIENTATIONS) }), {
     ...ON_SCREEN,
+    readsTree: false,
     needs: ['phone.device'],
     argument: 'orientation',
   }),
@@ -262,6 +268,7 @@ export const ACTIONS = {
   ),
   logs: defineAction(onPackage('logs', "Read an app's log"), {
     ...READING,
+    readsTree: false,
     needs: ['phone.device'],
     argument: 'package',
   }),

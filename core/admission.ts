@@ -36,9 +36,9 @@ export type Decision =
   | { verdict: 'stopped'; error: FabricError }
   /** `exhaustBelow` ends each token of the chain that is left with less budget than that, or with no uses. */
   | { verdict: 'denied'; refusal: Refusal; exhaustBelow?: number }
-  /** The step needs the owner's word. With no `request`, one is to be opened. */
+  /** The step needs its owner's approval or answer. If there is no `request` yet, the caller must open one. */
   | { verdict: 'held'; hold: Hold; request?: CurrentRequest }
-  /** The step `uses` the owner's word, or is some other input, which `voids` an approval. */
+  /** `uses` is the approval or answer that the step takes up. With `voids`, the step cancels an approval for another. */
   | { verdict: 'admitted'; cost: number; exhaustBelow?: number; uses?: CurrentRequest; voids: boolean };
 
 /** Why the session is over, even if nothing has recorded that yet. */

@@ -20,23 +20,15 @@ export type TaskOf<Type extends Task['type']> = Extract<Task, { type: Type }>;
 
 const TRAITS: { [Type in Task['type']]: Traits<TaskOf<Type>> } = {
   ...ACTIONS,
-  start: { needs: [], costs: 'start', changes: 'phone', long: false, risk: 'safe' },
+  start: { needs: [], costs: 'start', changes: 'phone', readsTree: false, long: false, risk: 'safe' },
   handback: READING,
   observe: READING,
-  apps: READING,
+  apps: { ...READING, readsTree: false },
 };
 
 export function traitsOf(task: Task) {
   const { long, ...traits } = TRAITS[task.type] as Traits<Task>;
   return { ...traits, long: typeof long === 'function' ? long(task) : long };
-}
-
-/** These ask only what is in front, which is far cheaper than the tree. */
-const NEED_NO_TREE: string[] = ['apps', 'back', 'hide_keyboard', 'key', 'logs', 'rotate'];
-
-/** Whether a task begins by reading the screen's tree. */
-export function readsFirst(task: Task | undefined): boolean {
-  return task !== undefined && traitsOf(task).changes !== 'phone' && !NEED_NO_TREE.includes(task.type);
 }
 
 /** One call, as the API hands it to a worker: through the database, encrypted. */

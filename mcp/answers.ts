@@ -84,8 +84,9 @@ export function leaseNotice({ state, device_id, caveats }: Session): string {
 }
 
 export function timeLeftNotice({ state }: Session, leftMs: number): string {
-  const fate = state === 'persistent' ? 'Apps keep what they have saved' : 'The phone is then wiped, so finish up';
-  return `This session ends in ${Math.max(0, Math.floor(leftMs / 1000))} s. ${fate}.`;
+  const afterwards =
+    state === 'persistent' ? 'Apps keep what they have saved' : 'The phone is then wiped, so finish up';
+  return `This session ends in ${Math.max(0, Math.floor(leftMs / 1000))} s. ${afterwards}.`;
 }
 
 export function appsContent({ apps: all, secrets = [], ...step }: AppList, search = ''): Content {

@@ -60,7 +60,10 @@ interface NewCommand {
   asyncCommit?: boolean;
 }
 
-/** Undefined when the session is not this token's. Not `added` when it has ended, is busy, is in other hands, or has seen the key. */
+/**
+ * Stores a call. Returns undefined if the session is not this token's. `added` is false if the session has ended, if its
+ * queue is full, if a takeover shuts this caller out, or if the idempotency key has been used before.
+ */
 export async function enqueue(
   db: Queryable,
   keyring: Keyring,

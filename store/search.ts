@@ -4,7 +4,7 @@ const ID_PREFIX = /^[0-9a-f]{6}[0-9a-f-]*$/;
 const UUID_DIGITS = 32;
 
 /** PostgreSQL's lower() leaves letters outside ASCII alone in the C locale, so the word's own are folded here. */
-function holds(where: Conditions, column: string, word: string): string {
+function containsWord(where: Conditions, column: string, word: string): string {
   const capitals = [...new Set(word)].filter((it) => it > '\x7f' && it.toUpperCase().toLowerCase() === it).join('');
   // Folding is slow, and names that are all ASCII cannot match.
   const names = capitals
@@ -24,6 +24,6 @@ function startsWith(where: Conditions, columns: string[], word: string): string[
 /** Keeps the rows in which each word of `query` is part of a name, in any case, or the first six or more digits of an id. */
 export function search(where: Conditions, query: string | undefined, names: string, ids: string[] = []): Conditions {
   for (const word of query?.normalize().toLowerCase().match(/\S+/g) ?? [])
-    where.raw([holds(where, names, word), ...startsWith(where, ids, word)].join(' OR '));
+    where.raw([containsWord(where, names, word), ...startsWith(where, ids, word)].join(' OR '));
   return where;
 }

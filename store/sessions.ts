@@ -114,13 +114,13 @@ export async function findSession(db: Queryable, scope: AccessScope, id: string)
   return rows[0];
 }
 
-const READ_ENDING = prepared(
-  'read_session_ending',
+const READ_END = prepared(
+  'read_session_end',
   'SELECT end_reason, ended_by, ended_as, end_note FROM sessions WHERE id = $1',
 );
 
-export function readEnding(db: Queryable, id: string) {
-  return db.one<Pick<Session, 'end_reason' | 'ended_by' | 'ended_as' | 'end_note'>>(READ_ENDING, [id]);
+export function readSessionEnd(db: Queryable, id: string) {
+  return db.one<Pick<Session, 'end_reason' | 'ended_by' | 'ended_as' | 'end_note'>>(READ_END, [id]);
 }
 
 export async function countActiveSessions(db: Queryable): Promise<number> {

@@ -48,7 +48,7 @@ const STATUS = `coalesce(
   (SELECT max(terminal_status) FROM balances WHERE token_id = ANY (t.path)),
   CASE WHEN t.expires_at <= clock_timestamp() THEN 'expired' ELSE 'active' END)`;
 
-/** A token's present authority: its standing, and the least that is left along its chain. */
+/** A token's present authority: what it and its issuer may do, and the least that is left along its chain. */
 export interface Authority extends EffectivePermissions {
   caveats: Caveats;
   path: string[];

@@ -21,6 +21,7 @@ const LOCK_CONNECTION_SETTINGS = `
 /** Holds the lock by which others see that this worker is connected, and hears when its tasks have new work. */
 export function connectWorker(databaseUrl: string, worker: number, onWork: () => void): Promise<Listener> {
   return Listener.start(databaseUrl, {
+    // This wakes the periodic tasks. Released migrations fix its name.
     channel: 'chores',
     onNotice: onWork,
     async onConnect(client) {

@@ -12,7 +12,7 @@ import type { AuditDraft, StepOutcome, StepSuccess } from '../../core/step.js';
 import type { TypedText } from '../../core/typed-text.js';
 import type { SessionState } from '../../store/session-state.js';
 import type { Store } from '../../store/store.js';
-import type { Fence, Input, Phone } from '../devices/phone.js';
+import type { Fence, Input, PhoneDriver } from '../devices/phone.js';
 
 /** How one kind of step works. Either half may throw a FabricError, which becomes the step's result. */
 export interface ActionModule<Task, Effect = InputEffect> {
@@ -40,7 +40,7 @@ export function readingModule<Task>(
 
 export interface StepContext {
   store: Store;
-  phone: Phone;
+  phone: PhoneDriver;
   session: SessionState;
   mode: Policy['mode'];
   refs: RefTable | null;

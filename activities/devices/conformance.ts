@@ -4,7 +4,7 @@ import { centreOf, heightOf } from '../../core/screen/geometry.js';
 import type { Foreground } from '../../core/screen/model.js';
 import { resolveTarget } from '../../core/screen/targets.js';
 import { type Check, demand, runChecks } from './checks.js';
-import { type Activity, deadlineMissed, type Fence, type Input, type Phone } from './phone.js';
+import { type Activity, deadlineMissed, type Fence, type Input, type PhoneDriver } from './phone.js';
 
 /** What every driver must do. Safe on someone's own phone: it taps nothing, types nothing and removes nothing. */
 
@@ -25,7 +25,7 @@ function demandHome(foreground: Foreground): void {
   demand(foreground.role === 'launcher', `${named(foreground)} is in front, not the launcher`);
 }
 
-export function conformanceChecks(phone: Phone, { app, fence }: ConformanceOptions): Check[] {
+export function conformanceChecks(phone: PhoneDriver, { app, fence }: ConformanceOptions): Check[] {
   let activity: Activity | null = null;
   let size = { width: 0, height: 0 };
 
@@ -150,5 +150,5 @@ export function conformanceChecks(phone: Phone, { app, fence }: ConformanceOptio
   ];
 }
 
-export const runConformance = (phone: Phone, options: ConformanceOptions) =>
+export const runConformance = (phone: PhoneDriver, options: ConformanceOptions) =>
   runChecks(conformanceChecks(phone, options));

@@ -12,7 +12,7 @@ import type { Foreground, Point, Screen } from '../../core/screen/model.js';
  * `outcome_unknown` when an input may have reached it, `device_locked`, `install_failed`, `no_launcher_activity`,
  * and otherwise `device_error`. They never repeat an input.
  */
-export interface Phone {
+export interface PhoneDriver {
   /** True when the phone itself refuses a stale fence, so that a paused worker cannot act on it late. */
   readonly enforcesFence: boolean;
 

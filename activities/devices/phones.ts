@@ -3,12 +3,12 @@ import type { Settings } from '../../core/settings.js';
 import type { Database } from '../../store/database.js';
 import { driverState, type HostedDevice, readHostedDevice } from '../../store/device-maintenance.js';
 import { createMockPhones } from './mock/index.js';
-import type { AndroidEnrolment, Phone } from './phone.js';
+import type { AndroidEnrolment, PhoneDriver } from './phone.js';
 
 /** This process's handle on each phone of its host. */
 export class Phones {
-  private readonly open = new Map<string, { phone: Phone; enrolment: string; epoch?: number }>();
-  private android: Promise<(enrolment: AndroidEnrolment) => Phone> | undefined;
+  private readonly open = new Map<string, { phone: PhoneDriver; enrolment: string; epoch?: number }>();
+  private android: Promise<(enrolment: AndroidEnrolment) => PhoneDriver> | undefined;
 
   static async create(db: Database, settings: Settings, log: Logger): Promise<Phones> {
     const mock = await createMockPhones(db, {
@@ -28,11 +28,11 @@ export class Phones {
 
   private constructor(
     private readonly db: Database,
-    private readonly mock: (id: string) => Phone,
-    private readonly loadAndroid: () => Promise<(enrolment: AndroidEnrolment) => Phone>,
+    private readonly mock: (id: string) => PhoneDriver,
+    private readonly loadAndroid: () => Promise<(enrolment: AndroidEnrolment) => PhoneDriver>,
   ) {}
 
-  async of(device: HostedDevice): Promise<Phone> {
+  async of(device: HostedDevice): Promise<PhoneDriver> {
     const { id, kind, serial, transport_choice: transport, wipe, leaving: unenrolled } = device;
     if (kind !== 'mock' && (kind !== 'android' || !serial)) {
       throw new Error(`Device ${id} is of a kind that this worker cannot drive: ${kind}`);
@@ -52,7 +52,7 @@ export class Phones {
   }
 
   /** Enrolment cannot change within a lease, so it is read once for each. */
-  async leased({ device_id: id, epoch }: { device_id: string; epoch: number }): Promise<Phone> {
+  async leased({ device_id: id, epoch }: { device_id: string; epoch: number }): Promise<PhoneDriver> {
     const known = this.open.get(id);
     if (known?.epoch === epoch) return known.phone;
     const device = await readHostedDevice(this.db, id);

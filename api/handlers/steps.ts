@@ -48,7 +48,7 @@ export async function runPlan(
     throw new FabricError('device_busy', 'The phone has one call running and 8 waiting. Wait for their answers.');
   }
   const long = request.caller.token?.has_rules || tasks.some((task) => traitsOf(task).long || task.type === 'ask');
-  const ref = { id: command.id, kind };
+  const ref = { id: command.id, kind, readOnly: tasks.every((task) => traitsOf(task).changes === 'nothing') };
   const send = (updateId: string, signal: AbortSignal) => workflows.send(sessionId, ref, updateId, signal);
   const results = await commands.deliver({
     commandId: command.id,

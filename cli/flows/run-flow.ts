@@ -149,7 +149,7 @@ export class FlowRun {
   private async perform(command: Command, fields: object, variables: Variables, depth: number): Promise<boolean> {
     const { name, body, constants } = command;
     const { when, env = {}, maxRetries = 1 } = fields as FieldsOf<'runFlow'> & FieldsOf<'retry'>;
-    if (when && !(await this.holds(when))) return false;
+    if (when && !(await this.isTrue(when))) return false;
     if (constants) Object.assign(this.output, constants);
     else if (body && name === 'repeat') return this.repeat(command, body, variables, depth);
     else if (body) await this.attempt(body, withEnv(variables, env), depth, name === 'retry' ? maxRetries : 0);
@@ -175,7 +175,7 @@ export class FlowRun {
     for (let runs = 0; ; runs++) {
       // The condition may read a value that the last round changed.
       const { times, while: condition } = this.fieldsOf(command, variables) as FieldsOf<'repeat'>;
-      if (runs === times || (condition && !(await this.holds(condition)))) return runs > 0;
+      if (runs === times || (condition && !(await this.isTrue(condition)))) return runs > 0;
       if (runs === MAX_REPEATS) throw new FlowFailure(`The condition still held after ${MAX_REPEATS} rounds.`);
       // Rounds count too, or loops inside loops with nothing in them would have no bound.
       this.commandsRun++;
@@ -183,7 +183,7 @@ export class FlowRun {
     }
   }
 
-  private async holds({ platform = 'android', visible, notVisible, true: script }: Condition): Promise<boolean> {
+  private async isTrue({ platform = 'android', visible, notVisible, true: script }: Condition): Promise<boolean> {
     const { device } = this.options;
     if (platform !== 'android' || (script !== undefined && !isTrue(script))) return false;
     try {

@@ -20,7 +20,7 @@ const WHY_ENDED: Record<EndReason, string> = {
 };
 
 const CAPACITIES = { agent: 'the agent', owner: 'its owner', admin: 'the admin' };
-const DEEDS: Partial<Record<EndReason, string>> = {
+const END_VERBS: Partial<Record<EndReason, string>> = {
   agent: 'Ended',
   operator: 'Killed',
   global_halt: 'Halted',
@@ -30,9 +30,9 @@ const DEEDS: Partial<Record<EndReason, string>> = {
 /** Who ended a session, or else what did. An agent can go by any name, so the capacity comes first. */
 export function howEnded({ end_reason, ended_by, ended_as }: Session): string {
   if (!end_reason) return '';
-  const deed = DEEDS[end_reason];
-  if (!deed || !ended_as) return WHY_ENDED[end_reason];
-  return `${deed} by ${CAPACITIES[ended_as]}${ended_by === ended_as ? '' : ` ${ended_by}`}`;
+  const verb = END_VERBS[end_reason];
+  if (!verb || !ended_as) return WHY_ENDED[end_reason];
+  return `${verb} by ${CAPACITIES[ended_as]}${ended_by === ended_as ? '' : ` ${ended_by}`}`;
 }
 
 /** What a session has left, and what it has done, as the list and the session's page both show it. */

@@ -11,7 +11,7 @@ export function centreOf({ left, top, right, bottom }: Rect): Point {
   return { x: Math.floor((left + right) / 2), y: Math.floor((top + bottom) / 2) };
 }
 
-export function holds(rect: Rect, { x, y }: Point): boolean {
+export function containsPoint(rect: Rect, { x, y }: Point): boolean {
   return x >= rect.left && x < rect.right && y >= rect.top && y < rect.bottom;
 }
 

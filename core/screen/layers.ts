@@ -1,5 +1,5 @@
 import { BandIndex } from './band-index.js';
-import { areaOf, contains, cut, heightOf, holds, sameRect, widthOf, without } from './geometry.js';
+import { areaOf, contains, containsPoint, cut, heightOf, sameRect, widthOf, without } from './geometry.js';
 import type { Point } from './model.js';
 import { branchOf, isControl, isLarge, isList, isWithin, type PlacedNode } from './placed-nodes.js';
 
@@ -100,7 +100,7 @@ export function isOrderAssumed(a: PlacedNode, b: PlacedNode): boolean {
 export function hitAt(nodes: PlacedNode[], at: Point): PlacedNode | null {
   let top: PlacedNode | null = null;
   for (const placed of nodes) {
-    if (holds(placed.rect, at) && placed.layer > (top?.layer ?? -1) && takesTouches(placed)) top = placed;
+    if (containsPoint(placed.rect, at) && placed.layer > (top?.layer ?? -1) && takesTouches(placed)) top = placed;
   }
   return top;
 }

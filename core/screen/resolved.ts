@@ -1,5 +1,5 @@
 import { type Element, hasLabel, lineOf } from './elements.js';
-import { holds, without } from './geometry.js';
+import { containsPoint, without } from './geometry.js';
 import { shorten } from './labels.js';
 import { blocks, hitAt, isOrderAssumed } from './layers.js';
 import type { ListIdentity } from './lists.js';
@@ -45,7 +45,7 @@ export function resolvedAt(screen: ScreenIndex, placed: PlacedNode, at: Point): 
   const opens = closest(placed, ({ node }) => node.opens)?.node.opens;
   return {
     at,
-    bounds: without(placed.rect, placed.windowsAbove).find((part) => holds(part, at)) ?? placed.rect,
+    bounds: without(placed.rect, placed.windowsAbove).find((part) => containsPoint(part, at)) ?? placed.rect,
     node: placed.node,
     control: controlAt(screen, placed, at),
     package: placed.window.package,
@@ -56,7 +56,7 @@ export function resolvedAt(screen: ScreenIndex, placed: PlacedNode, at: Point): 
 }
 
 function controlAt({ nodes }: ScreenIndex, placed: PlacedNode, at: Point): Control | null {
-  const under = nodes.filter((it) => it.window === placed.window && holds(it.rect, at));
+  const under = nodes.filter((it) => it.window === placed.window && containsPoint(it.rect, at));
   const reached = isControl(placed) && !under.some((it) => isControl(it) && blocks(it, placed));
   // In a web page the order of the tree can put a mere list over the control that the touch reaches.
   const hit = hitAt(reached && placed.inWebPage ? under.filter((it) => isWithin(it, placed)) : under, at);

@@ -2,7 +2,7 @@ import type { Direction, PointTarget, Target } from '../actions.js';
 import { FabricError, invalidRequest } from '../errors.js';
 import { isElement, lineOf, prefer } from './elements.js';
 import { focusedWindow } from './focused-window.js';
-import { areaOf, centreOf, holds, intersect, without } from './geometry.js';
+import { areaOf, centreOf, containsPoint, intersect, without } from './geometry.js';
 import { clean, shorten } from './labels.js';
 import { hitAt } from './layers.js';
 import { axisOf, findList, identifyList, type ListIdentity, listAxis, listFor, mainList, scrolls } from './lists.js';
@@ -164,10 +164,10 @@ function resolveWindow(screen: ScreenIndex, options: TargetOptions): Resolved {
 
 function resolvePoint(screen: ScreenIndex, at: Point, options: TargetOptions): Resolved {
   const { purpose, systemBars } = options;
-  const window = screen.layout.windows.findLast(({ bounds }) => holds(bounds, at));
+  const window = screen.layout.windows.findLast(({ bounds }) => containsPoint(bounds, at));
   if (window?.kind === 'keyboard') throw covered('the keyboard');
   if (window?.kind === 'system_bar' && !systemBars) throw covered('a system bar');
-  const under = screen.nodes.filter((it) => it.window === window && holds(it.rect, at));
+  const under = screen.nodes.filter((it) => it.window === window && containsPoint(it.rect, at));
   const hit = hitAt(under, at);
   const topmost = prefer(under, lineOf).sort((a, b) => a.layer - b.layer);
   const placed = hit && isControl(hit) ? hit : topmost.at(-1);

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import type { Input, Phone } from '../../activities/devices/phone.js';
+import type { Input, PhoneDriver } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { buildApk } from '../support/apk.js';
 import type { PhoneUser } from '../support/phone-user.js';
@@ -163,7 +163,7 @@ describeAndroid('acting on an Android phone', (rig) => {
 
   describe('commands', () => {
     let sim: SimulatedPhone;
-    let phone: Phone;
+    let phone: PhoneDriver;
     let user: PhoneUser;
     beforeAll(async () => {
       ({ sim, phone, user } = await rig.phone('shell'));
@@ -293,7 +293,7 @@ describeAndroid('acting on an Android phone', (rig) => {
   describe('crash logs', () => {
     let sim: SimulatedPhone;
     let user: PhoneUser;
-    let open: () => Phone;
+    let open: () => PhoneDriver;
     const take = (app: string, phone = user.phone) => phone.takeCrash(app, user.fence());
     beforeAll(async () => {
       ({ sim, user, open } = await rig.phone('shell'));

@@ -1,12 +1,12 @@
 import { beforeAll, describe, expect } from 'vitest';
-import type { Phone } from '../../activities/devices/phone.js';
+import type { PhoneDriver } from '../../activities/devices/phone.js';
 import { describePhone } from '../support/phone-suite.js';
 import { fenceAt } from '../support/phone-user.js';
 import { describeAndroid, PAIRS, untilOnline } from './rig.js';
 
 describeAndroid('the Android driver', (rig) => {
   describe.each(PAIRS)('on $name', ({ transport, profile }) => {
-    let open: () => Phone;
+    let open: () => PhoneDriver;
     let reset: () => void;
     beforeAll(async () => {
       const first = await rig.phone(transport, { profile });

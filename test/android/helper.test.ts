@@ -1,5 +1,5 @@
 import { beforeAll, beforeEach, describe, expect, it, onTestFinished, vi } from 'vitest';
-import type { Phone } from '../../activities/devices/phone.js';
+import type { PhoneDriver } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { nodesOf, PhoneUser } from '../support/phone-user.js';
 import { BANK, COUNTER, describeAndroid, NOTES, SETTINGS, shippedHash, untilOnline } from './rig.js';
@@ -53,9 +53,9 @@ describeAndroid('the helper transport', (rig) => {
 
   describe('at work', () => {
     let sim: SimulatedPhone;
-    let phone: Phone;
+    let phone: PhoneDriver;
     let user: PhoneUser;
-    let open: () => Phone;
+    let open: () => PhoneDriver;
     beforeAll(async () => {
       ({ sim, phone, user, open } = await rig.phone('helper'));
     });

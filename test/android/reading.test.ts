@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import sharp from 'sharp';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
-import type { Phone } from '../../activities/devices/phone.js';
+import type { PhoneDriver } from '../../activities/devices/phone.js';
 import { decodeDump } from '../../core/screen/decode.js';
 import { DUMP_LIMITS, parseDump } from '../../core/screen/parse.js';
 import type { PhoneUser } from '../support/phone-user.js';
@@ -25,7 +25,7 @@ const SCREENS = process.env.PHONE_TEST_SCREENS;
 describeAndroid('reading an Android phone', (rig) => {
   describe.each(TRANSPORTS)('on %s', (transport) => {
     let sim: SimulatedPhone;
-    let phone: Phone;
+    let phone: PhoneDriver;
     let user: PhoneUser;
     beforeAll(async () => {
       ({ sim, phone, user } = await rig.phone(transport));

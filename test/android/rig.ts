@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect } from 'vitest';
 import { AdbServer } from '../../activities/devices/android/adb-server.js';
 import type { AndroidOptions } from '../../activities/devices/android/android-phone.js';
 import { createAndroidPhones } from '../../activities/devices/android/index.js';
-import type { Phone, TransportName } from '../../activities/devices/phone.js';
+import type { PhoneDriver, TransportName } from '../../activities/devices/phone.js';
 import type { Rect, UiNode } from '../../core/screen/model.js';
 import { packagePath } from '../../store/package-path.js';
 import { eventually } from '../support/eventually.js';
@@ -61,7 +61,7 @@ export const shippedHash = (name: string) =>
 /** Only `shell` has to be asked for: the driver chooses the others by itself. */
 export const choiceFor = (transport: TransportName) => (transport === 'shell' ? transport : 'auto');
 
-export const untilOnline = (phone: Phone) =>
+export const untilOnline = (phone: PhoneDriver) =>
   eventually(async () => {
     const health = await phone.probe();
     expect(health).toMatchObject({ online: true });

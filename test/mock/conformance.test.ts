@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { runConformance } from '../../activities/devices/conformance.js';
 import { createMockPhones } from '../../activities/devices/mock/index.js';
-import type { Phone } from '../../activities/devices/phone.js';
+import type { PhoneDriver } from '../../activities/devices/phone.js';
 import { Database } from '../../store/database.js';
 import { describePhone } from '../support/phone-suite.js';
 import { fenceAt } from '../support/phone-user.js';
@@ -16,12 +16,12 @@ afterAll(() => db.close());
 describePhone('the mock phone', async () => (await createMockPhones(db))('mock-1'));
 
 describe('the conformance checks', () => {
-  async function resultsWith(faults: (sound: Phone) => Partial<Phone>) {
+  async function resultsWith(faults: (sound: PhoneDriver) => Partial<PhoneDriver>) {
     const sound = (await createMockPhones(db))(uniqueName('mock'));
     return runConformance({ ...sound, ...faults(sound) }, { app: 'com.example.settings', fence: () => fenceAt(1, 1) });
   }
 
-  it.each<[string, (sound: Phone) => Partial<Phone>]>([
+  it.each<[string, (sound: PhoneDriver) => Partial<PhoneDriver>]>([
     ['apps', () => ({ apps: async () => [] })],
     ['resolve', () => ({ resolve: async () => ({ package: 'com.example.settings', name: 'Main' }) })],
     ['launch', (sound) => ({ perform: () => sound.foreground() })],

@@ -1,6 +1,6 @@
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { runConformance } from '../../activities/devices/conformance.js';
-import { deadlineMissed, type Phone } from '../../activities/devices/phone.js';
+import { deadlineMissed, type PhoneDriver } from '../../activities/devices/phone.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import { PhoneUser } from './phone-user.js';
 
@@ -22,7 +22,7 @@ const HARDER_VALUES = ['one\ntwo', 'a\tb', 'long text '.repeat(200), 'Grüße', 
  * The suite that every driver passes. Each call of `open` connects to the same phone, which shows the mock's apps,
  * starts factory-fresh and may be wiped. Between tests it is wiped, unless there is a cheaper way to `reset` it.
  */
-export function describePhone(name: string, open: () => Promise<Phone>, reset?: () => void): void {
+export function describePhone(name: string, open: () => Promise<PhoneDriver>, reset?: () => void): void {
   describe(name, () => {
     let user: PhoneUser;
     beforeAll(async () => {

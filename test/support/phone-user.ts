@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import type { Fence, Input, Intent, Phone } from '../../activities/devices/phone.js';
+import type { Fence, Input, Intent, PhoneDriver } from '../../activities/devices/phone.js';
 import type { KeyName } from '../../core/keys.js';
 import { centreOf } from '../../core/screen/geometry.js';
 import type { Screen, UiNode } from '../../core/screen/model.js';
@@ -22,7 +22,7 @@ export class PhoneUser {
   private epoch = 0;
   private seq = 0;
 
-  constructor(public phone: Phone) {}
+  constructor(public phone: PhoneDriver) {}
 
   fence = () => fenceAt(this.epoch, ++this.seq);
 

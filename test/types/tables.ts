@@ -5,17 +5,21 @@ import { defineAction } from '../../core/actions.js';
 import { defineCaveat } from '../../core/caveats.js';
 
 const shake = z.strictObject({ type: z.literal('shake') });
-defineAction(shake, { needs: [], costs: 'action', changes: 'screen', long: false, risk: 'unknown', argument: null });
+const [needs, readsTree, long, argument] = [[], false, false, null];
+const [costs, changes, risk] = ['action', 'screen', 'unknown'] as const;
+defineAction(shake, { needs, costs, changes, readsTree, long, risk, argument });
 // @ts-expect-error An action must say what it needs.
-defineAction(shake, { costs: 'action', changes: 'screen', long: false, risk: 'unknown', argument: null });
+defineAction(shake, { costs, changes, readsTree, long, risk, argument });
 // @ts-expect-error An action must say what it costs.
-defineAction(shake, { needs: [], changes: 'screen', long: false, risk: 'unknown', argument: null });
+defineAction(shake, { needs, changes, readsTree, long, risk, argument });
 // @ts-expect-error An action must say what it may change.
-defineAction(shake, { needs: [], costs: 'action', long: false, risk: 'unknown', argument: null });
+defineAction(shake, { needs, costs, readsTree, long, risk, argument });
+// @ts-expect-error An action must say whether it reads the tree.
+defineAction(shake, { needs, costs, changes, long, risk, argument });
 // @ts-expect-error An action must say whether it is long.
-defineAction(shake, { needs: [], costs: 'action', changes: 'screen', risk: 'unknown', argument: null });
+defineAction(shake, { needs, costs, changes, readsTree, risk, argument });
 // @ts-expect-error An action must say whether it needs approval.
-defineAction(shake, { needs: [], costs: 'action', changes: 'screen', long: false, argument: null });
+defineAction(shake, { needs, costs, changes, readsTree, long, argument });
 
 const [narrows, check, words] = [() => true, () => false as const, () => ''];
 defineCaveat(z.number(), { whenAbsent: 0, narrows, check, words });

@@ -10,7 +10,7 @@ import type {
   Input,
   InstalledApp,
   PerformOptions,
-  Phone,
+  PhoneDriver,
 } from '../phone.js';
 import { deviceError, requireLive } from './adb-connection.js';
 import type { AdbServer } from './adb-server.js';
@@ -50,7 +50,7 @@ async function emptyClipboard(phone: ConnectedPhone): Promise<void> {
 }
 
 /** One phone behind adb. Only connections live here; whatever a session needs is on the phone or in its stored state. */
-export class AndroidPhone implements Phone {
+export class AndroidPhone implements PhoneDriver {
   readonly enforcesFence = false;
   private readonly connector: Connector;
   private readonly reader: ScreenReader;

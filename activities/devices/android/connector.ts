@@ -9,11 +9,11 @@ import { keepClosed } from './firewall.js';
 import { installHelpers } from './helper-apks.js';
 import { restoreKeyboard } from './helper-keyboard.js';
 import { ANOTHER_PHONE, recognise } from './recognise.js';
-import { chooseTransport, type Installer, type Transport, type TransportChoice } from './transport.js';
+import { type AndroidTransport, chooseTransport, type Installer, type TransportChoice } from './transport.js';
 
 export interface Connection {
   phone: ConnectedPhone;
-  transport: Transport;
+  transport: AndroidTransport;
 }
 
 /** Gets one phone connected and its transport set up, and keeps them so. */
@@ -118,7 +118,7 @@ export class Connector {
     };
   }
 
-  private async recheck({ isFirewalled, helpers, server }: Transport): Promise<void> {
+  private async recheck({ isFirewalled, helpers, server }: AndroidTransport): Promise<void> {
     await this.recognise();
     if (isFirewalled && !(await keepClosed(this.adb))) await this.disconnect();
     if (server?.wasReplaced) await this.disconnect();

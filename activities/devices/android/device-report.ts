@@ -3,7 +3,7 @@ import { DumpSource } from './dump-source.js';
 import { inventoryQueries } from './inventory.js';
 import { HOME } from './packages.js';
 import { type Script, sh } from './script.js';
-import type { Transport } from './transport.js';
+import type { AndroidTransport } from './transport.js';
 
 /** What a phone printed, for a bug report. It names the phone's apps, and holds no screen text, account or user's name. */
 export interface DeviceReport {
@@ -62,7 +62,7 @@ const accountLines = linesLike(/^User UserInfo|^ *Accounts: \d+$|^ *Account \{na
 const hideAccounts = (text: string) =>
   hideUsers(accountLines(text)).replace(/(Account \{name=).*(, type=)/g, `$1${HIDDEN}$2`);
 
-export async function reportOn(phone: ConnectedPhone, transport: Transport): Promise<DeviceReport> {
+export async function reportOn(phone: ConnectedPhone, transport: AndroidTransport): Promise<DeviceReport> {
   const reading = await (transport.server ?? transport.helpers?.snapshot ?? new DumpSource(phone.adb)).readTree(true);
   const outputs: DeviceReport['outputs'] = {};
   const run = async (script: Script) => {

@@ -13,7 +13,7 @@ import { permissionsScript } from './runtime-permissions.js';
 import { PAUSE, type ScreenReader } from './screen-reader.js';
 import { allOf, type Script, sh } from './script.js';
 import type { Output } from './shell.js';
-import type { Transport } from './transport.js';
+import type { AndroidTransport } from './transport.js';
 import { type KeysPlan, planTyping, type Typing } from './typing.js';
 import { parseWindowDump, WINDOW_DUMP } from './window-dump.js';
 
@@ -41,7 +41,7 @@ export class InputSender {
 
   constructor(
     private readonly phone: ConnectedPhone,
-    private readonly transport: Transport,
+    private readonly transport: AndroidTransport,
     private readonly reader: ScreenReader,
     private readonly step: { fence: Fence; readFollows: boolean },
   ) {}

@@ -1,5 +1,5 @@
 import { KEY_CODES } from '../../../core/keys.js';
-import { holds } from '../../../core/screen/geometry.js';
+import { containsPoint } from '../../../core/screen/geometry.js';
 import type { Foreground, Point, Screen, UiNode } from '../../../core/screen/model.js';
 import { type Script, sh } from './script.js';
 
@@ -23,7 +23,7 @@ export const hasKeysFor = (text: string, apiLevel: number) =>
 export function fieldAt(screen: Screen, at: Point): UiNode | undefined {
   const nodes = screen.windows.flatMap(({ root }) => root ?? []);
   for (const node of nodes) nodes.push(...node.children);
-  return nodes.findLast(({ editable, bounds }) => editable && holds(bounds, at));
+  return nodes.findLast(({ editable, bounds }) => editable && containsPoint(bounds, at));
 }
 
 /** `input text` reads `%s` as a space and has no escape for it, so the two characters go in separate commands. */

@@ -34,7 +34,7 @@ export interface TreeSource {
 }
 
 /** What the caller was last told is in front. An input is sent only while that still holds. */
-interface Sighting {
+interface LastSeen {
   foreground: Foreground;
   windowId?: string;
   screen?: Screen;
@@ -58,7 +58,7 @@ function sizeOf(dump: WindowDump) {
 
 /** Everything that looks at the phone. */
 export class ScreenReader {
-  last?: Sighting;
+  last?: LastSeen;
   /** Why the last read needed its fallback, if it did. */
   fallbackReason?: string;
   private ahead?: { reading: Reading; windowId?: string; madeAt: number };
@@ -75,9 +75,9 @@ export class ScreenReader {
 
   /** What is in front by the given dump or, while no window has the focus, by a few more. */
   async settle(first: WindowDump): Promise<Foreground> {
-    let foreground = this.sight(first);
+    let foreground = this.noteForeground(first);
     for (let poll = 0; poll < FOCUS_POLLS && foreground.package === null; poll++) {
-      foreground = this.sight(await this.windowsAfter(PAUSE));
+      foreground = this.noteForeground(await this.windowsAfter(PAUSE));
     }
     return foreground;
   }
@@ -101,7 +101,7 @@ export class ScreenReader {
       if (window?.hasDrawn && (window.id !== leftId || poll >= LAUNCH_POLLS.toLeave)) break;
       dump = await this.windowsAfter(PAUSE);
     }
-    return dump === first ? this.settleWith(reading) : this.sight(dump);
+    return dump === first ? this.settleWith(reading) : this.noteForeground(dump);
   }
 
   /** Call before anything that may change the screen. */
@@ -130,7 +130,7 @@ export class ScreenReader {
         continue;
       }
       const size = sizeOf(dump);
-      const foreground = this.sight(dump);
+      const foreground = this.noteForeground(dump);
       const screen = { ...size, foreground, windows: composeWindows(dump, size, trees) };
       const hasTree = screen.windows.some((window) => window.root && window.package === foreground.package);
       if (hasTree) this.fallbackReason = isFallback ? ownFault : undefined;
@@ -170,7 +170,7 @@ export class ScreenReader {
     return isFresh && ahead.windowId === this.last?.windowId ? ahead.reading : undefined;
   }
 
-  private sight(dump: WindowDump): Foreground {
+  private noteForeground(dump: WindowDump): Foreground {
     this.last = { foreground: foregroundOf(dump, this.home()), windowId: focusedWindow(dump)?.id };
     return this.last.foreground;
   }

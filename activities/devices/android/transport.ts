@@ -15,7 +15,7 @@ import { verifyApk } from './verify-apk.js';
 export type TransportChoice = AndroidEnrolment['transport'] | 'existing';
 
 /** How a phone's screen is read, and its text typed. */
-export interface Transport {
+export interface AndroidTransport {
   name: TransportName;
   reason: string;
   server?: ResidentServer;
@@ -63,12 +63,16 @@ async function runServer(phone: ConnectedPhone, server: ResidentServer, install:
   return open ?? (await confirmClosed(phone.adb));
 }
 
-function helperTransport(adb: AdbConnection, installed: InstalledHelpers, reason: string): Transport {
+function helperTransport(adb: AdbConnection, installed: InstalledHelpers, reason: string): AndroidTransport {
   const snapshot = new SnapshotHelper(adb, installed.snapshotIsIntact);
   return { name: 'helper', reason, helpers: { snapshot, keyboardIsIntact: installed.keyboardIsIntact } };
 }
 
-async function withoutServer(phone: ConnectedPhone, install: Installer | null, reason: string): Promise<Transport> {
+async function withoutServer(
+  phone: ConnectedPhone,
+  install: Installer | null,
+  reason: string,
+): Promise<AndroidTransport> {
   // A server left running would bypass the leash, and Android lets only one tool read the screen at a time.
   await phone.adb.ask([STOP_SERVER]);
   if (!install) return { name: 'shell', reason };
@@ -78,7 +82,7 @@ async function withoutServer(phone: ConnectedPhone, install: Installer | null, r
 }
 
 /** The resident server behind closed ports, or the reason why it cannot be had. */
-async function safeServer(phone: ConnectedPhone, install: Installer): Promise<Transport | string> {
+async function safeServer(phone: ConnectedPhone, install: Installer): Promise<AndroidTransport | string> {
   const open = await closePorts(phone.adb);
   if (open) return open;
   const server = residentServer(phone, async () => {
@@ -100,7 +104,7 @@ async function safeServer(phone: ConnectedPhone, install: Installer): Promise<Tr
   }
 }
 
-async function existing(phone: ConnectedPhone): Promise<Transport> {
+async function existing(phone: ConnectedPhone): Promise<AndroidTransport> {
   const server = new ResidentServer(phone.adb, () => Promise.reject(deviceError('The resident server stopped.')));
   if (await server.isRunning()) return { name: 'uiautomator2', reason: 'its resident server is running', server };
   const installed = await findHelpers(phone);
@@ -113,7 +117,7 @@ export async function chooseTransport(
   phone: ConnectedPhone,
   choice: TransportChoice,
   install: Installer,
-): Promise<Transport> {
+): Promise<AndroidTransport> {
   switch (choice) {
     case 'auto': {
       const resident = await safeServer(phone, install);

@@ -5,7 +5,7 @@ import { CLEAR_TEXT, commitText } from './helper-keyboard.js';
 import { clearField, hasKeysFor, keystrokesFor, moveToEnd } from './keystrokes.js';
 import type { ResidentServer } from './resident-server.js';
 import type { Script } from './script.js';
-import type { Transport } from './transport.js';
+import type { AndroidTransport } from './transport.js';
 
 export type Typing = Extract<Input, { type: 'type' }>;
 
@@ -31,7 +31,7 @@ function throughHelper(text: string, isPassword: boolean): Script[] {
 export function planTyping(
   { text, replace }: Typing,
   field: UiNode | undefined,
-  { server, helpers }: Transport,
+  { server, helpers }: AndroidTransport,
   apiLevel: number,
 ): TypingPlan {
   // Appending through the server starts from what the field shows, and a password field shows bullets.

@@ -1,5 +1,5 @@
 import type { KeyName } from '../../../core/keys.js';
-import { heightOf, holds } from '../../../core/screen/geometry.js';
+import { containsPoint, heightOf } from '../../../core/screen/geometry.js';
 import type { Point } from '../../../core/screen/model.js';
 import { browser } from './apps/browser.js';
 import { settings } from './apps/settings.js';
@@ -14,7 +14,7 @@ const TOUCH_SLOP_PX = 21;
 const LONG_PRESS_MS = 400;
 
 function behaviourAt({ screen, behaviours }: Scene, point: Point, wants: keyof Behaviour): Behaviour | undefined {
-  const root = screen.windows.findLast((window) => holds(window.bounds, point))?.root;
+  const root = screen.windows.findLast((window) => containsPoint(window.bounds, point))?.root;
   const node = root && nodeAt(root, point, (it) => behaviours.get(it)?.[wants]);
   return node ? behaviours.get(node) : undefined;
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../../core/errors.js';
 import type { Queryable } from '../../../store/database.js';
-import type { Phone } from '../phone.js';
+import type { PhoneDriver } from '../phone.js';
 import { receiveApk } from './apk-check.js';
 import { drawScreen } from './draw.js';
 import { loadDumps } from './dumps.js';
@@ -36,7 +36,7 @@ function mockPhone(
   storage: MockStorage,
   dumps: readonly Dump[],
   { latencyMs = 0, onRead }: MockOptions,
-): Phone {
+): PhoneDriver {
   const show = (state: MockState) => screenOf(state, Date.now(), dumps);
   const load = () => storage.read(deviceId);
   const read = async () => show(await load());
@@ -87,7 +87,7 @@ function mockPhone(
 export async function createMockPhones(
   db: Queryable,
   { screensDir, journal = false, ...options }: MockOptions = {},
-): Promise<(deviceId: string) => Phone> {
+): Promise<(deviceId: string) => PhoneDriver> {
   const dumps = screensDir === undefined ? [] : await loadDumps(screensDir);
   const storage = new MockStorage(db, journal);
   return (deviceId) => mockPhone(deviceId, storage, dumps, options);

@@ -1,4 +1,4 @@
-import { holds } from '../../../core/screen/geometry.js';
+import { containsPoint } from '../../../core/screen/geometry.js';
 import type { Point, Rect, UiNode } from '../../../core/screen/model.js';
 import type { Field, Handlers } from './app.js';
 
@@ -56,7 +56,7 @@ export class Views {
 
 /** As on Android, a touch goes to the deepest node under it that wants it, later siblings first. */
 export function nodeAt(node: UiNode, point: Point, wants: (node: UiNode) => unknown): UiNode | undefined {
-  if (!holds(node.bounds, point)) return undefined;
+  if (!containsPoint(node.bounds, point)) return undefined;
   for (const child of node.children.toReversed()) {
     const hit = nodeAt(child, point, wants);
     if (hit) return hit;

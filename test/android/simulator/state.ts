@@ -11,7 +11,7 @@ import {
 } from '../../../activities/devices/mock/machine.js';
 import { SYSTEM_PACKAGES } from '../../../activities/devices/mock/system-ui.js';
 import type { Intent } from '../../../activities/devices/phone.js';
-import { holds } from '../../../core/screen/geometry.js';
+import { containsPoint } from '../../../core/screen/geometry.js';
 import type { Point, Rect, Screen, UiNode } from '../../../core/screen/model.js';
 import { PROFILES, type Profile, type ProfileName } from './profiles.js';
 import type { Quirks } from './quirks.js';
@@ -258,9 +258,9 @@ export class PhoneState {
 
   touch(at: Point, input: MachineInput) {
     const over =
-      this.systemWindows.findLast((it) => holds(it.takes ?? it.bounds, at)) ??
-      this.extraWindows.findLast((it) => !it.display && holds(it.touchable ?? it.bounds, at));
-    const hit = over ?? this.screen.windows.findLast((it) => holds(it.bounds, at));
+      this.systemWindows.findLast((it) => containsPoint(it.takes ?? it.bounds, at)) ??
+      this.extraWindows.findLast((it) => !it.display && containsPoint(it.touchable ?? it.bounds, at));
+    const hit = over ?? this.screen.windows.findLast((it) => containsPoint(it.bounds, at));
     this.touches.push({ at, package: hit?.package ?? undefined });
     this.isAllSelected = false;
     if (!over) this.apply(input);

@@ -74,6 +74,6 @@ export const STEP_BREAKS: Record<string, Break> = {
   allowlist: { check: 'confinement', patches: [caveats("caveats.phone_allowed_apps.includes('*')", 'true')] },
   'opaque-calls': {
     check: 'secrets',
-    patches: [patchIn('dist/api/handlers/steps.js')('{ id: command.id, kind }', '{ id: command.id, tasks, kind }')],
+    patches: [patchIn('dist/api/handlers/steps.js')('{ id: command.id, kind,', '{ id: command.id, tasks, kind,')],
   },
 };
