@@ -1,20 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
-import { NativeConnection, Worker } from '@temporalio/worker';
+import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { packagePath } from '../../store/package-path.js';
 import { FabricWorker, installRuntime, WORKFLOW_BUNDLE } from '../../workers/runtime.js';
 import { SESSION_WORKFLOW } from '../../workflows/messages.js';
 import { resetWorkflow } from '../chaos/workflows.js';
 import { eventually } from '../support/eventually.js';
 import { freshNamespace, temporalAddress } from '../support/servers.js';
 
-/** The real session workflow, on activities that only answer, in the two orders of events that the SDK gets wrong. */
+/** Workflows on activities that only answer, in the two orders of events that the SDK gets wrong. */
 
 const activitiesFor = (ttlMs: number) => ({
-  advance: async (_sessionId, commandId, mayWait) =>
-    commandId === 'held' && mayWait ? { next: 'owner', requestId: 'r', waitMs: 60_000 } : { outcome: 'ok', seq: 1 },
+  advance: async () => ({ outcome: 'ok', seq: 1 }),
   expireSession: async () => ({ remainingMs: ttlMs }),
   stopSession: async () => ({ status: 'ended', endReason: 'agent' }),
 });
@@ -29,19 +29,20 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([client.connection.close(), connection.close()]));
 
+async function withWorkerFor(options: WorkerOptions, work: () => Promise<unknown>) {
+  const worker = await FabricWorker.create({ connection, namespace: client.options.namespace, ...options });
+  await worker.runUntil(work);
+}
+
 async function startSession(ttlMs = 600_000) {
-  const activities = activitiesFor(ttlMs);
   const id = randomUUID();
   const args = [{ sessionId: id, expiresAtMs: Date.now() + ttlMs }];
   const workflow = await client.workflow.start(SESSION_WORKFLOW, { workflowId: id, taskQueue: id, args });
-  const { namespace } = client.options;
   return {
     workflow,
     call: (command: string) => workflow.executeUpdate('act', { args: [{ id: command, kind: 'tap' }] }),
-    async withWorker(work: () => Promise<unknown>) {
-      const options = { connection, namespace, taskQueue: id, activities, workflowBundle: WORKFLOW_BUNDLE };
-      await (await FabricWorker.create(options)).runUntil(work);
-    },
+    withWorker: (work: () => Promise<unknown>) =>
+      withWorkerFor({ taskQueue: id, workflowBundle: WORKFLOW_BUNDLE, activities: activitiesFor(ttlMs) }, work),
     async replayWhenEnded() {
       const latest = client.workflow.getHandle(id);
       expect(await latest.result()).toMatchObject({ status: 'ended' });
@@ -51,19 +52,24 @@ async function startSession(ttlMs = 600_000) {
 }
 
 it('writes a history that replays after a reset delivers an Update and a later signal together', async () => {
-  const { workflow, call, withWorker, replayWhenEnded } = await startSession();
-  const completedTasks = async () =>
-    (await workflow.fetchHistory()).events?.filter((event) => event.workflowTaskCompletedEventAttributes).length;
-  await withWorker(async () => {
-    const held = call('held');
-    await eventually(async () => expect(await workflow.query('state')).toMatchObject({ openRequest: 'r' }));
-    const tasksBefore = await completedTasks();
-    await Promise.all([held, call('later')]);
+  const workflowBundle = await bundleWorkflowCode({
+    workflowsPath: packagePath('test/replay/order-workflow.ts'),
+    logger: new DefaultLogger('ERROR'),
+  });
+  const id = randomUUID();
+  await withWorkerFor({ taskQueue: id, workflowBundle, activities: activitiesFor(0) }, async () => {
+    const workflow = await client.workflow.start('orderMatters', { workflowId: id, taskQueue: id });
+    // Messages in the first task wait for their handlers, and so come in the order of those.
+    await eventually(async () => expect((await workflow.describe()).raw.pendingWorkflowTask).toBeFalsy());
+    await workflow.executeUpdate('act');
     await workflow.signal('wake');
-    await resetWorkflow(client, workflow.workflowId, { choose: (tasks) => tasks[tasksBefore] });
-    await eventually(async () => expect(await workflow.query('state')).toMatchObject({ calls: 2, running: null }));
-    await workflow.signal('end');
-    await replayWhenEnded();
+    await workflow.result();
+    await resetWorkflow(client, id, { choose: (tasks) => tasks[1] });
+    const reset = client.workflow.getHandle(id);
+    await reset.result();
+    const history = await reset.fetchHistory();
+    expect(history.events?.filter((event) => event.workflowExecutionUpdateAdmittedEventAttributes)).toHaveLength(1);
+    await Worker.runReplayHistory({ workflowBundle }, history);
   });
 });
 
