@@ -7,5 +7,6 @@ export async function orderMatters() {
   let handled = 0;
   setHandler(defineUpdate('act'), () => advance().then(() => ++handled));
   setHandler(defineSignal('wake'), () => expireSession().then(() => void handled++));
-  await condition(() => handled === 2);
+  // As in a session, the first task sets a timer. The SDK would merge a task that wrote nothing into the next.
+  await condition(() => handled === 2, '1 hour');
 }
