@@ -8,6 +8,7 @@ import { decideRequest, listRequests } from '../../store/owner-requests.js';
 import { listSecrets, putSecret, removeSecret } from '../../store/secrets.js';
 import { readStepScreen } from '../../store/step-screens.js';
 import { beginTakeover, endTakeover } from '../../store/takeover.js';
+import { afterChange } from './after-change.js';
 import { resultOf } from './calls.js';
 import type { Handlers, Request } from './handler.js';
 import { reachableSession, sessionView } from './sessions.js';
@@ -89,7 +90,7 @@ export const ownerHandlers: Handlers<RequestRoutes | OtherRoutes> = {
     const session = await ownSession(request);
     await beginTakeover(request.brakeStore, session);
     request.workflows.wake(session.id);
-    return sessionView(request, session.id);
+    return afterChange(sessionView(request, session.id));
   },
 
   async handback(request) {
@@ -97,9 +98,9 @@ export const ownerHandlers: Handlers<RequestRoutes | OtherRoutes> = {
     // The agent gets the phone only once a worker has hidden what the owner left on it.
     if ((await sessionView(request, session.id)).taken_over_at)
       resultOf((await runPlan(request, 'handback', [{ type: 'handback' }]))[0]);
-    await endTakeover(request.store, session, request.input.message);
+    await afterChange(endTakeover(request.store, session, request.input.message));
     request.workflows.wake(session.id);
-    return sessionView(request, session.id);
+    return afterChange(sessionView(request, session.id));
   },
 
   stepScreen: async (request) => readStepScreen(request.store, (await reachableSession(request)).id, request.input.seq),

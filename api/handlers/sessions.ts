@@ -13,6 +13,7 @@ import { findSession, listSessions, readSession, type StoredSession } from '../.
 import { presentedToken } from '../callers.js';
 import { stopperOf } from '../stopping.js';
 import { receiveApk } from '../upload.js';
+import { afterChange } from './after-change.js';
 import type { Handlers, Request, Services } from './handler.js';
 
 function linked({ settings }: Services, session: StoredSession): Session {
@@ -66,7 +67,7 @@ export const sessionHandlers: Handlers<Names> = {
         await endSession(brakeStore.db, session, 'agent', { ...by, role: 'agent' });
       else await endForAgent(brakeStore, by, session);
     }
-    return sessionView(request, session.id);
+    return afterChange(sessionView(request, session.id));
   },
 
   async cancel(request) {

@@ -1,5 +1,5 @@
 import { afterAll, afterEach, beforeAll, describe, expect, it, onTestFinished, vi } from 'vitest';
-import { Database, DatabaseUnavailable } from '../../store/database.js';
+import { Database, DatabaseUnavailable, type Statement } from '../../store/database.js';
 import { packagePath } from '../../store/package-path.js';
 import { purgeExpired } from '../../store/purge.js';
 import { admin, BANK, keyed, NOTES, open, refusal, reset, sessionOf, tap } from '../support/agent.js';
@@ -292,6 +292,34 @@ it('never tells an owner that nothing ran, when the database drops out just afte
   expect(await status(id)).toBe('approved');
   await asOwner('POST', `${path}/takeover`);
   expect((await asOwner('POST', `${path}/act`, { type: 'home' })).status).toBe(200);
+});
+
+it('never says that nothing ran, when the database drops out late in a takeover, a handback or an end', async () => {
+  const { phone, asOwner, path } = await lend();
+  const stateOf = () =>
+    fabric.db.one('SELECT taken_over_at IS NOT NULL AS taken_over, end_reason FROM sessions WHERE id = $1', [phone.id]);
+  /** Makes the call, and fails the API's read of the session for its answer once `isDone` holds. */
+  async function losingTheAnswer(call: () => Promise<unknown>, isDone: (state) => boolean) {
+    const { one } = Database.prototype;
+    const spy = vi.spyOn(Database.prototype, 'one').mockImplementation(async function (this: Database, sql, values) {
+      const readsBack = (sql as Statement).name === 'read_session' && isDone(await stateOf());
+      if (readsBack) throw new DatabaseUnavailable('The link broke');
+      return one.call(this, sql, values);
+    });
+    expect(refusal(await call().finally(() => spy.mockRestore()))).toMatch(/outcome_unknown/);
+  }
+  await losingTheAnswer(
+    () => asOwner('POST', `${path}/takeover`),
+    (state) => state.taken_over,
+  );
+  await losingTheAnswer(
+    () => asOwner('POST', `${path}/handback`),
+    (state) => !state.taken_over,
+  );
+  await losingTheAnswer(
+    () => phone.end(),
+    (state) => state.end_reason !== null,
+  );
 });
 
 describe('a secret', () => {
