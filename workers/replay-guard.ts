@@ -3,8 +3,8 @@ import type { Workflow } from '@temporalio/worker/lib/workflow/interface';
 import type { WorkflowInfo } from '@temporalio/workflow';
 
 /**
- * In two cases SDK 1.28 hands a workflow its events in another order than a replay does. The history that it then
- * writes no longer replays, and the session stalls until the reconciler resets it. This file prevents both.
+ * In three cases SDK 1.28 hands a workflow other events than a replay does, and reports nondeterminism. In two of them
+ * the history that it writes no longer replays, and the session stalls until the reconciler resets it.
  */
 
 type Activation = Parameters<Workflow['activate']>[0];
@@ -26,6 +26,15 @@ function signalsFirst(jobs: Job[]): Job[] {
   ];
 }
 
+/**
+ * A task that arrives after it has timed out may be joined to a newer history, in which another worker has accepted its
+ * Update. Temporal takes no answer to such a task.
+ */
+function repeatsAnUpdate(jobs: Job[]): boolean {
+  const ids = jobs.flatMap((job) => job.doUpdate?.protocolInstanceId ?? []);
+  return new Set(ids).size < ids.length;
+}
+
 /** Whether the run has closed, or has no task pending and nothing new after its first `historyLength` events. */
 async function isAtRest(client: Client, { workflowId, runId }: WorkflowInfo, historyLength: number) {
   const describe = () => client.workflow.getHandle(workflowId, runId).describe();
@@ -43,6 +52,7 @@ async function isAtRest(client: Client, { workflowId, runId }: WorkflowInfo, his
 export function guardReplay(workflow: Workflow, info: WorkflowInfo, client: Client): Workflow {
   // Up to this event, the copy is known to have seen whole tasks only.
   let safeHistoryLength = 0;
+  const fail = (message: string) => ({ runId: info.runId, failed: { failure: { message } } });
   return {
     getAndResetSinkCalls: () => workflow.getAndResetSinkCalls(),
     dispose: () => workflow.dispose(),
@@ -51,11 +61,11 @@ export function guardReplay(workflow: Workflow, info: WorkflowInfo, client: Clie
       const historyLength = activation.historyLength ?? 0;
       if (jobs[0]?.queryWorkflow?.queryId === LEGACY_QUERY_ID) {
         if (historyLength > safeHistoryLength && !(await isAtRest(client, info, historyLength))) {
-          const message = 'The workflow may have moved on while this query was waiting. Ask again.';
-          return { runId: info.runId, failed: { failure: { message } } };
+          return fail('The workflow may have moved on while this query was waiting. Ask again.');
         }
         safeHistoryLength = historyLength;
       }
+      if (repeatsAnUpdate(jobs)) return fail('This task came too late, and another worker has taken its place.');
       activation.jobs = signalsFirst(jobs);
       const completion = await workflow.activate(activation);
       // A task that only rejects an Update leaves no events, so others may take its place in the history.

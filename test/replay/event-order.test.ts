@@ -1,17 +1,25 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
-import { bundleWorkflowCode, DefaultLogger, NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import {
+  bundleWorkflowCode,
+  DefaultLogger,
+  NativeConnection,
+  Runtime,
+  Worker,
+  type WorkerOptions,
+} from '@temporalio/worker';
 import { pino } from 'pino';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished, vi } from 'vitest';
 import { packagePath } from '../../store/package-path.js';
 import { FabricWorker, installRuntime, WORKFLOW_BUNDLE } from '../../workers/runtime.js';
 import { SESSION_WORKFLOW } from '../../workflows/messages.js';
+import { Link } from '../chaos/link.js';
 import { resetWorkflow } from '../chaos/workflows.js';
 import { eventually } from '../support/eventually.js';
 import { freshNamespace, temporalAddress } from '../support/servers.js';
 
-/** Workflows on activities that only answer, in the two orders of events that the SDK gets wrong. */
+/** Workflows on activities that only answer, in the cases that the SDK gets wrong. */
 
 const activitiesFor = (ttlMs: number) => ({
   advance: async () => ({ outcome: 'ok', seq: 1 }),
@@ -94,6 +102,52 @@ it('writes a history that replays after a timer overtakes a query that waits for
     await workflow.signal('end');
     await replayWhenEnded();
   });
+});
+
+it('reports no nondeterminism for a task that reaches its worker after another has completed it', async () => {
+  const { namespace } = client.options;
+  const taskQueue = randomUUID();
+  const options = { taskQueue, workflowBundle: WORKFLOW_BUNDLE, activities: activitiesFor(600_000) };
+  const link = await Link.to(Number(temporalAddress().split(':')[1]));
+  const linked = await NativeConnection.connect({ address: `127.0.0.1:${link.port}` });
+  const slow = await FabricWorker.create({
+    ...options,
+    namespace,
+    connection: linked,
+    maxCachedWorkflows: 2,
+    maxConcurrentWorkflowTaskExecutions: 2,
+  });
+  const logged = vi.spyOn(Runtime.instance().options.userLogger, 'log');
+  onTestFinished(() => logged.mockRestore());
+  const call = (workflow, id: string) => workflow.executeUpdate('act', { args: [{ id, kind: 'tap' }] });
+  async function open() {
+    const args = [{ sessionId: randomUUID(), expiresAtMs: Date.now() + 600_000 }];
+    const workflow = await client.workflow.start(SESSION_WORKFLOW, {
+      workflowId: args[0].sessionId,
+      taskQueue,
+      workflowTaskTimeout: 2000,
+      args,
+    });
+    await call(workflow, 'first');
+    return workflow;
+  }
+
+  await slow
+    .runUntil(async () => {
+      // The later two push the first out of the cache, so that its next task makes the worker fetch its history.
+      const [workflow] = [await open(), await open(), await open()];
+      // Nothing shows when the worker's next poll has reached the server.
+      await sleep(1000);
+      link.freeze();
+      const second = call(workflow, 'second');
+      await withWorkerFor(options, () => second);
+      link.mend();
+      const failures = () =>
+        logged.mock.calls.flatMap(([, , meta]) => (meta?.runId === workflow.firstExecutionRunId && meta.failure) || []);
+      await eventually(async () => expect(failures()).not.toEqual([]));
+      expect(failures().join()).not.toMatch(/nondeterminism/i);
+    })
+    .finally(() => linked.close().then(() => link.close()));
 });
 
 it('answers a query about a run whose last task wrote no commands, as the control workflow is when idle', async () => {
