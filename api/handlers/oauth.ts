@@ -4,6 +4,7 @@ import { addOAuthGrant } from '../../store/oauth-grants.js';
 import { answerUrl, readAuthorization } from '../oauth/authorization.js';
 import { isMetadataUrl } from '../oauth/clients.js';
 import { issueCode } from '../oauth/token-endpoint.js';
+import { afterChange } from './after-change.js';
 import type { Handlers } from './handler.js';
 import { tokenHandlers } from './tokens.js';
 
@@ -30,7 +31,7 @@ export const oauthHandlers: Handlers<'consentRequest' | 'consent'> = {
         `must not start with "${OUTSIDE_PREFIX}", since this agent gets no JWT from a provider`,
       );
     const { id, token } = await tokenHandlers.mint({ ...call, input: input.grant });
-    await addOAuthGrant(store.db, id);
+    await afterChange(addOAuthGrant(store.db, id));
     return { token_id: id, redirect_to: answerUrl(request, { code: issueCode(store.keyring, request, token) }) };
   },
 };
