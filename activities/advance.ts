@@ -7,15 +7,13 @@ import { type Command, loadCommand, type SessionState } from '../store/session-s
 import { stepIsAbandoned } from '../store/workers.js';
 import { admit } from './admit.js';
 import type { Host } from './host.js';
-import { type RunningCommand, settle } from './running-command.js';
+import { type OwnerWait, type RunningCommand, settle } from './running-command.js';
 import { Step } from './step.js';
 
 const OPEN_STEP_POLL_MS = 100;
 
 /** How a command ended. This lands in Temporal's history. */
 export type Report = { outcome: string; seq: number; requestId?: string };
-
-export type OwnerWait = { requestId: string; waitMs: number };
 
 /** A report, or what the workflow must do for the command to go on. */
 export type Advanced = Report | { next: 'long' } | ({ next: 'owner' } & OwnerWait);

@@ -17,7 +17,9 @@ import type { Host } from './host.js';
 // Only this process knows how the step went, so it is worth waiting out a restart of the database.
 const SETTLE_RETRIES = { retries: 120, factor: 1, minTimeout: 500 };
 
-export type RunningCommand = Command & { plan: Plan; waiting?: { requestId: string; waitMs: number } };
+export type OwnerWait = { requestId: string; waitMs: number };
+
+export type RunningCommand = Command & { plan: Plan; waiting?: OwnerWait };
 
 /** The time on the database's clock at a moment of `performance.now()`. It errs on the early side. */
 export function databaseTime({ session, readAtMs }: Command, momentMs = performance.now()): Date {

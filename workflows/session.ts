@@ -13,7 +13,7 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import { Semaphore } from 'async-mutex';
-import type { OwnerWait } from '../activities/advance.js';
+import type { OwnerWait } from '../activities/running-command.js';
 import type { SessionActivities } from '../activities/session.js';
 import {
   actUpdate,

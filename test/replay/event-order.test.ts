@@ -42,10 +42,15 @@ async function withWorkerFor(options: WorkerOptions, work: () => Promise<unknown
   await worker.runUntil(work);
 }
 
-async function startSession(ttlMs = 600_000) {
+async function startSession(ttlMs = 600_000, startOptions = {}) {
   const id = randomUUID();
   const args = [{ sessionId: id, expiresAtMs: Date.now() + ttlMs }];
-  const workflow = await client.workflow.start(SESSION_WORKFLOW, { workflowId: id, taskQueue: id, args });
+  const workflow = await client.workflow.start(SESSION_WORKFLOW, {
+    workflowId: id,
+    taskQueue: id,
+    args,
+    ...startOptions,
+  });
   return {
     workflow,
     call: (command: string) => workflow.executeUpdate('act', { args: [{ id: command, kind: 'tap' }] }),
@@ -119,27 +124,20 @@ it('reports no nondeterminism for a task that reaches its worker after another h
   });
   const logged = vi.spyOn(Runtime.instance().options.userLogger, 'log');
   onTestFinished(() => logged.mockRestore());
-  const call = (workflow, id: string) => workflow.executeUpdate('act', { args: [{ id, kind: 'tap' }] });
   async function open() {
-    const args = [{ sessionId: randomUUID(), expiresAtMs: Date.now() + 600_000 }];
-    const workflow = await client.workflow.start(SESSION_WORKFLOW, {
-      workflowId: args[0].sessionId,
-      taskQueue,
-      workflowTaskTimeout: 2000,
-      args,
-    });
-    await call(workflow, 'first');
-    return workflow;
+    const session = await startSession(600_000, { taskQueue, workflowTaskTimeout: 2000 });
+    await session.call('first');
+    return session;
   }
 
   await slow
     .runUntil(async () => {
       // The later two push the first out of the cache, so that its next task makes the worker fetch its history.
-      const [workflow] = [await open(), await open(), await open()];
+      const [{ workflow, call }] = [await open(), await open(), await open()];
       // Nothing shows when the worker's next poll has reached the server.
       await sleep(1000);
       link.freeze();
-      const second = call(workflow, 'second');
+      const second = call('second');
       await withWorkerFor(options, () => second);
       link.mend();
       const failures = () =>
